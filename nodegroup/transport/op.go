@@ -1,0 +1,93 @@
+package transport
+
+import (
+	"context"
+	"net/http"
+)
+
+// Replay says whether an operation may be sent more than once. The zero value
+// means Read for GET and HEAD, and Once for any other method.
+type Replay int
+
+const (
+	// Read changes nothing and is retried freely.
+	Read Replay = iota + 1
+	// Idempotent is a write that may be replayed.
+	Idempotent
+	// Once is a write that is resent only if it was provably unsent or refused.
+	Once
+	// Overwrite is an absolute write computed from a read made just before,
+	// such as "set the size to 5". Sent late or twice it would undo newer
+	// changes, so it is never resent and skips the limiter's queue. If it has
+	// to wait all the same, it waits and then fails with [ErrStale].
+	Overwrite
+)
+
+type (
+	opKey       struct{}
+	priorityKey struct{}
+	gateKey     struct{}
+)
+
+// WithOp declares what the requests made with ctx do. The name labels logs,
+// errors and metrics, so it should be a short constant such as "list pools".
+func WithOp(ctx context.Context, name string, replay Replay) context.Context {
+	return context.WithValue(ctx, opKey{}, operation{name: name, replay: replay})
+}
+
+// WithPriority marks reads that precede a write. They go ahead of other reads
+// in the limiter's queue, as writes do.
+func WithPriority(ctx context.Context) context.Context {
+	return context.WithValue(ctx, priorityKey{}, true)
+}
+
+// WithGate has each attempt of a write ask gate before it is sent. An error
+// ends the call. Gate is asked after the limiter wait and again after signing,
+// and must not block. A nil gate removes an earlier one.
+func WithGate(ctx context.Context, gate func() error) context.Context {
+	return context.WithValue(ctx, gateKey{}, gate)
+}
+
+// operation is what the caller declared about a request.
+type operation struct {
+	name     string
+	replay   Replay
+	priority bool
+	gate     func() error
+}
+
+func operationOf(req *http.Request) operation {
+	ctx := req.Context()
+	op, _ := ctx.Value(opKey{}).(operation)
+	op.priority, _ = ctx.Value(priorityKey{}).(bool)
+	op.gate, _ = ctx.Value(gateKey{}).(func() error)
+
+	method := req.Method
+	if method == "" {
+		method = http.MethodGet
+	}
+	if op.name == "" {
+		op.name = method
+	}
+	if op.replay == 0 {
+		op.replay = Once
+		if method == http.MethodGet || method == http.MethodHead {
+			op.replay = Read
+		}
+	}
+	return op
+}
+
+func (op operation) writes() bool { return op.replay != Read }
+
+func (op operation) replayable() bool { return op.replay == Read || op.replay == Idempotent }
+
+func (op operation) askGate() *Error {
+	if op.gate == nil || !op.writes() {
+		return nil
+	}
+	if err := op.gate(); err != nil {
+		return &Error{Verdict: Final, Err: err}
+	}
+	return nil
+}
