@@ -30,7 +30,7 @@ type bucket struct {
 
 	pausedUntil time.Time
 	streak      int // refusals in a row
-	// round advances with each refusal that counts. Replies to requests of an
+	// round advances with each refusal that counts. Refusals of requests from an
 	// earlier round are old news, so parallel refusals count as one.
 	round int
 }
@@ -75,11 +75,9 @@ func (b *bucket) followPace(now time.Time) {
 	b.tokens.SetBurstAt(now, burst)
 }
 
-func (b *bucket) accepted(round int) {
-	b.pace.accepted++
-	if round == b.round {
-		b.streak = 0
-	}
+func (b *bucket) accepted() {
+	b.pace.current.accepted++
+	b.streak = 0
 }
 
 // refused pauses the bucket, and reports whether the refusal starts a streak.

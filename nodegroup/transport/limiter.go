@@ -62,9 +62,9 @@ type ticket struct {
 func (l *Limiter) accepted(t ticket) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.account.accepted(t.accountRound)
+	l.account.accepted()
 	if t.write {
-		l.writes.accepted(t.writeRound)
+		l.writes.accepted()
 	}
 }
 
@@ -73,13 +73,14 @@ func (l *Limiter) refused(t ticket, retryAfter time.Duration) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	first := l.account.refused(now, t.accountRound, retryAfter)
 	if !t.write {
-		l.account.slow(now, first)
+		l.account.slow(now, l.account.refused(now, t.accountRound, retryAfter))
 		l.writes.queue.wakeAll()
 		return l.account.pauseLeft(now)
 	}
-	// A limit on writes alone must not wear down the rate of reads.
+	// The limit may be on writes alone, so only writes back off further with
+	// each refusal. If it is not, reads will be refused in their turn.
+	first := l.account.refused(now, t.accountRound, max(retryAfter, pauses[0]))
 	firstWrite := l.writes.refused(now, t.writeRound, retryAfter)
 	l.account.slow(now, first && firstWrite)
 	l.writes.slow(now, firstWrite && l.limitsWrites())

@@ -6,11 +6,13 @@ import (
 )
 
 const (
-	// A cut aims just under the rate that the cloud has been accepting. It is
-	// bounded, as that rate says little while the client is mostly idle.
-	headroom    = 0.97
-	deepestCut  = 0.6
+	// A refusal after a calm spell means that the limit was only just passed,
+	// and gets the lightest cut. Another soon after aims just under the rate
+	// that the cloud has been accepting, within bounds, as that rate says
+	// little while the client is mostly idle.
 	lightestCut = 0.92
+	deepestCut  = 0.6
+	headroom    = 0.97
 
 	// After a cut the rate creeps up, so that it stays near the cloud's limit
 	// for long. If no refusal comes, the limit has lifted and the rate climbs.
@@ -27,10 +29,17 @@ const (
 type pace struct {
 	configured float64
 
-	cutTo    float64 // 0 before the first cut
-	cutAt    time.Time
-	accepted int       // requests since cutAt
+	cutTo    float64   // 0 before the first cut
 	resumeAt time.Time // recovery starts here: a pause proves nothing
+
+	// The accepted rate is measured over two spans, as one can be very short.
+	previous, current span
+}
+
+// span is the time from one cut to the next.
+type span struct {
+	start    time.Time
+	accepted int
 }
 
 func (p *pace) full() float64 {
@@ -53,12 +62,12 @@ func (p *pace) rate(now time.Time) float64 {
 }
 
 func (p *pace) cut(now time.Time) {
-	current := min(p.rate(now), p.full())
-	target := 0.0
-	if elapsed := now.Sub(p.cutAt).Seconds(); elapsed > 0 {
-		target = headroom * float64(p.accepted) / elapsed
+	refused := min(p.rate(now), p.full())
+	target := lightestCut * refused
+	if elapsed := now.Sub(p.previous.start).Seconds(); now.Sub(p.resumeAt) < creepTime && elapsed > 0 {
+		accepted := float64(p.previous.accepted+p.current.accepted) / elapsed
+		target = min(target, max(headroom*accepted, deepestCut*refused))
 	}
-	target = min(max(target, deepestCut*current), lightestCut*current)
-	p.cutTo = max(target, min(slowestRate, p.configured/2))
-	p.cutAt, p.resumeAt, p.accepted = now, now, 0
+	p.cutTo, p.resumeAt = max(target, min(slowestRate, p.configured/2)), now
+	p.previous, p.current = p.current, span{start: now}
 }
