@@ -50,13 +50,10 @@ func (b *bucket) delay(now time.Time, ahead int) time.Duration {
 	if b.tokens.Limit() == rate.Inf {
 		return pause
 	}
-	const roundingError, longestSeconds = 1e-9, 1e9
-	missing := float64(ahead+1) - b.tokens.TokensAt(now.Add(pause))
-	if missing < roundingError {
-		return pause
-	}
+	const longestSeconds = 1e9 // a tiny rate must not overflow a Duration
+	missing := max(float64(ahead+1)-b.tokens.TokensAt(now.Add(pause)), 0)
 	seconds := min(missing/float64(b.tokens.Limit()), longestSeconds)
-	return pause + time.Duration(math.Ceil(seconds*float64(time.Second)))
+	return pause + time.Duration(math.Round(seconds*float64(time.Second)))
 }
 
 // take spends a token. If there is none, later requests repay the debt.

@@ -18,8 +18,13 @@ import (
 )
 
 func TestLoadReadsSurviveAFifthOfRequestsFailing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		faults := []answer{status(500), status(503), broken(io.EOF), broken(errDial)}
+	outages := []answer{status(500), status(503), broken(io.EOF), broken(errDial)}
+	testFifthFailing(t, "outages", outages)
+	testFifthFailing(t, "outages and 429s", append(outages, status(429)))
+}
+
+func testFifthFailing(t *testing.T, name string, faults []answer) {
+	bubble(t, name, func(t *testing.T) {
 		client, cloud := newClient(t, Config{}, after(50*time.Millisecond, func(req *http.Request) (*http.Response, error) {
 			if roll := rand.N(5 * len(faults)); roll < len(faults) {
 				return faults[roll](req)
@@ -102,7 +107,7 @@ func testHiddenLimit(t *testing.T, limits Limits, allowed, burst int) {
 		return float64(served.Load()) / span.Seconds(), float64(refused.Load()) / float64(served.Load()+refused.Load())
 	}
 
-	perSecond, refusedShare := measure(time.Minute, 5*time.Minute)
+	perSecond, refusedShare := measure(2*time.Minute, 5*time.Minute)
 	t.Logf("%.1f%% of the allowed rate, %.2f%% refused, %d calls failed", 100*perSecond/float64(allowed), 100*refusedShare, failed.Load())
 	assert.GreaterOrEqual(t, perSecond, 0.9*float64(allowed))
 	assert.Less(t, refusedShare, 0.02)
@@ -113,6 +118,30 @@ func testHiddenLimit(t *testing.T, limits Limits, allowed, burst int) {
 	assert.GreaterOrEqual(t, perSecond, 0.95*min(limits.Rate, 64))
 	done.Store(true)
 	wg.Wait()
+}
+
+func TestLoadALimitThatTightensIsFollowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hidden := rate.NewLimiter(12, 3)
+		time.AfterFunc(time.Minute, func() { hidden.SetLimit(3) })
+		var served, refused atomic.Int64
+		time.AfterFunc(2*time.Minute, func() { served.Store(0); refused.Store(0) })
+		client, cloud := newClient(t, Config{Limits: Limits{Rate: 20}}, after(100*time.Millisecond, func(req *http.Request) (*http.Response, error) {
+			if !hidden.Allow() {
+				refused.Add(1)
+				return status(429)(req)
+			}
+			served.Add(1)
+			return status(200)(req)
+		}))
+		parallel(64, func() {
+			for time.Since(cloud.start) < 7*time.Minute {
+				assert.NoError(t, do(t.Context(), client, Read))
+			}
+		})
+		assert.GreaterOrEqual(t, float64(served.Load()), 0.9*3*(time.Since(cloud.start)-2*time.Minute).Seconds())
+		assert.Less(t, float64(refused.Load()), 0.02*float64(served.Load()))
+	})
 }
 
 func TestLoadParallelRefusalsAreOneCut(t *testing.T) {

@@ -20,6 +20,9 @@ const (
 	creepPerSecond = 0.002
 	climbTime      = 20 * time.Second
 
+	// smallestSample is how many accepted requests make a rate worth trusting.
+	smallestSample = 5
+
 	slowestRate = 0.5
 	// fastestRate stands in for an infinite rate, which cannot be cut.
 	fastestRate = 200
@@ -34,6 +37,7 @@ type pace struct {
 
 	// The accepted rate is measured over two spans, as one can be very short.
 	previous, current span
+	bestAccepted      float64
 }
 
 // span is the time from one cut to the next.
@@ -65,8 +69,17 @@ func (p *pace) cut(now time.Time) {
 	refused := min(p.rate(now), p.full())
 	target := lightestCut * refused
 	if elapsed := now.Sub(p.previous.start).Seconds(); now.Sub(p.resumeAt) < creepTime && elapsed > 0 {
-		accepted := float64(p.previous.accepted+p.current.accepted) / elapsed
+		count := p.previous.accepted + p.current.accepted
+		accepted := float64(count) / elapsed
 		target = min(target, max(headroom*accepted, deepestCut*refused))
+		if count >= smallestSample {
+			p.bestAccepted = max(p.bestAccepted, accepted)
+		}
+	}
+	// Refusals at half of a rate that was accepted may not depend on the rate
+	// at all. Search again from the top, rather than sink to the floor.
+	if target < p.bestAccepted/2 {
+		target, p.bestAccepted = lightestCut*p.full(), 0
 	}
 	p.cutTo, p.resumeAt = max(target, min(slowestRate, p.configured/2)), now
 	p.previous, p.current = p.current, span{start: now}
