@@ -1,0 +1,133 @@
+package nodegroup
+
+import (
+	"context"
+	"time"
+)
+
+// Driver translates one cloud's API. It has no cache, lock, bounds check or
+// retry loop: [Client] has those. Only authors of drivers need this type.
+//
+// Errors are an [*Error] with a kind, or come from the transport package.
+type Driver interface {
+	// Traits says how this cloud differs from others. It is called once.
+	Traits() Traits
+	// List reads every group in scope, whole. A failed, cut-off or empty reply
+	// is an error. An odd group is listed as read-only.
+	List(ctx context.Context, hints Hints) ([]Reading, error)
+}
+
+// Traits are the differences between clouds that [Client] acts on.
+type Traits struct {
+	// Cloud is the cloud's name in groups, errors and metrics.
+	Cloud string
+	// Lag is how long reads may fail to show a write or a new machine.
+	Lag time.Duration
+	// BatchSize is the most machines in one call of Remove. 0 means no limit.
+	BatchSize int
+	// ParallelRemoves allows overlapping calls of Remove in one group. Set it
+	// only if a race between them cannot cost a machine.
+	ParallelRemoves bool
+	// Groupless says that the cloud keeps no target: a group is just its
+	// machines. Grow reports them in [Receipt.Created], and Shrink is not called.
+	Groupless bool
+	// SweepEvery, if not 0, is how often [Client.Run] has each [Tidier] sweep.
+	SweepEvery time.Duration
+	// Keys returns what the reference's provider ID, labels and annotations say
+	// about its identity, each in the form of some machine's ID, provider ID or
+	// alias. No keys means a node of another cloud. It runs on every lookup.
+	// If nil, the provider ID is the key.
+	Keys func(NodeRef) []string
+}
+
+// Hints is what a [Client] knows already. Most drivers ignore it.
+type Hints struct {
+	// Known holds the latest reading of each group. It must not be changed.
+	Known []Reading
+	// Sought holds the keys that Locate has failed to find since the last list.
+	Sought []string
+}
+
+// Reading is one group as the cloud showed it at one moment.
+type Reading struct {
+	// Group has the cloud's own target and bounds. Client sets Cloud and Observed.
+	Group
+	// Floor and Ceiling are limits that the cloud enforces, whatever bounds the
+	// user gives. A Ceiling of 0 means none.
+	Floor, Ceiling int
+	// Machines holds every member, those being deleted too. Leaving one out
+	// makes its place look unfilled.
+	Machines []Machine
+	// Pending, if not empty, names a change of target that is under way. Writes
+	// wait for it.
+	Pending string
+	// Failure, if not zero, is why the cloud cannot fill the group's slots now.
+	Failure Failure
+	// Untidy says that the handle's [Tidier] has work to do.
+	Untidy bool
+	// Handle acts on the group as it was read.
+	Handle Handle
+}
+
+// Machine is a member of a group. Client sets its Group.
+type Machine struct {
+	// Node is creating, running, failed or deleting. An unknown or ambiguous
+	// status is running; failed means that the machine never booted.
+	Node
+	// Aliases are further keys that find the machine; see [Traits.Keys].
+	Aliases []string
+	// NeverBooted marks a creating machine that has no server yet.
+	NeverBooted bool
+	// Protected, if not empty, is why the machine must never be removed.
+	Protected string
+	// Busy, if not empty, is why the machine cannot be removed just now.
+	Busy string
+}
+
+// Handle acts on one group. It belongs to one [Reading] and keeps whatever a
+// write needs of it, such as the target and version that were read.
+//
+// Client writes only through the handle of a fresh reading, with every check
+// done. A write fails with [ErrBusy] to have the group read again and the write
+// worked out anew, which is also how a failed precondition is reported. An
+// [*Error] of any kind but [ErrOutcomeUnknown] vouches that nothing was applied.
+type Handle interface {
+	// Read reads the group afresh. A group that has gone is [ErrNotFound].
+	Read(ctx context.Context) (Reading, error)
+	// Grow raises the target by n.
+	Grow(ctx context.Context, n int) (Receipt, error)
+	// Shrink lowers the target by n slots that are known to be unfilled.
+	Shrink(ctx context.Context, n int) (Receipt, error)
+	// Remove deletes the machines with these IDs, and lowers the target by one
+	// for each. [ErrNotFound] means that one of them was gone or going already,
+	// and that nothing changed.
+	Remove(ctx context.Context, ids []string) (Receipt, error)
+	// Template describes a new node, as far as the cloud knows. What it returns
+	// beside an error is still used if the user's overrides complete it.
+	Template(ctx context.Context) (Template, error)
+}
+
+// Receipt is what a write leaves to follow up. It is zero on most clouds.
+type Receipt struct {
+	// Created holds the machines that a groupless cloud accepted, also beside an
+	// error. One whose reply was lost has a unique Name and no ID.
+	Created []Machine
+	// Operation, if not nil, asks once how an asynchronous write is doing. It is
+	// called before each read of the group until it says done. A Failure that is
+	// not zero is the write's; the error is the request's.
+	Operation func(ctx context.Context) (done bool, failure Failure, err error)
+}
+
+// Priced is a [Handle] that knows the price of one node of its group.
+type Priced interface {
+	Price(ctx context.Context) (Price, error)
+}
+
+// Tidier is a [Handle] that cleans up after machines. No write to the group runs
+// meanwhile.
+type Tidier interface {
+	// Tidy runs at the end of each write, and in [Client.Run] with sweep set and
+	// a fresh reading. Nodes is the group as Client sees it now, with machines
+	// that the cloud does not list yet.
+	Tidy(ctx context.Context, nodes []Node, sweep bool) error
+}

@@ -1,0 +1,41 @@
+package nodegroup
+
+import (
+	"slices"
+	"time"
+)
+
+// Group is a set of like machines with a target size.
+type Group struct {
+	// ID is the ID that the cloud's Cluster Autoscaler provider uses.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Aliases are other IDs that the cloud has for the group.
+	Aliases []string `json:"aliases,omitempty"`
+	Cloud   string   `json:"cloud"`
+
+	MinSize int `json:"minSize"`
+	MaxSize int `json:"maxSize"`
+	// TargetSize is the number of nodes asked for. Failed nodes count until
+	// they are deleted.
+	TargetSize int `json:"targetSize"`
+
+	// Autoscaled marks a group that is meant for an autoscaler: the cloud says
+	// so, or it was given bounds with [WithBounds].
+	Autoscaled bool `json:"autoscaled"`
+
+	// ReadOnly, if not empty, is why the group is never changed.
+	ReadOnly string `json:"readOnly,omitempty"`
+	// CannotGrow, if not empty, is why the group cannot grow just now.
+	CannotGrow string `json:"cannotGrow,omitempty"`
+	// CannotShrink, if not empty, is why the group cannot lose nodes just now.
+	// Check it before draining a node.
+	CannotShrink string `json:"cannotShrink,omitempty"`
+
+	// Observed is when the cloud was last read for this group.
+	Observed time.Time `json:"observed"`
+}
+
+func (g *Group) answersTo(name string) bool {
+	return g.ID == name || g.Name == name || slices.Contains(g.Aliases, name)
+}

@@ -1,0 +1,81 @@
+package nodegroup
+
+import "slices"
+
+// index finds entries in every group. A key may have several: clouds do not
+// promise that names, or IDs made of them, are unique.
+type index struct {
+	byKey, byName map[string][]*entry
+}
+
+func newIndex() index { return index{map[string][]*entry{}, map[string][]*entry{}} }
+
+func (x index) add(e *entry) {
+	x.update(e, func(list []*entry) []*entry {
+		if slices.Contains(list, e) {
+			return list
+		}
+		return append(list, e)
+	})
+}
+
+func (x index) remove(e *entry) {
+	x.update(e, func(list []*entry) []*entry {
+		return slices.DeleteFunc(list, func(other *entry) bool { return other == e })
+	})
+}
+
+func (x index) update(e *entry, change func([]*entry) []*entry) {
+	apply := func(table map[string][]*entry, key string) {
+		if key == "" {
+			return
+		}
+		if list := change(table[key]); len(list) > 0 {
+			table[key] = list
+		} else {
+			delete(table, key)
+		}
+	}
+	apply(x.byName, e.Name)
+	apply(x.byKey, e.ID)
+	apply(x.byKey, e.ProviderID)
+	for _, alias := range e.Aliases {
+		apply(x.byKey, alias)
+	}
+}
+
+// set gives e new content, and indexes it again if its keys changed.
+func (x index) set(e *entry, m *Machine) {
+	if e.ID == m.ID && e.ProviderID == m.ProviderID && e.Name == m.Name && slices.Equal(e.Aliases, m.Aliases) {
+		e.Machine = *m
+		return
+	}
+	x.remove(e)
+	e.Machine = *m
+	x.add(e)
+}
+
+// find returns the one entry that the reference and its keys point at, or nil.
+func (x index) find(ref NodeRef, keys []string) (*entry, *Error) {
+	var found, other *entry
+	consider := func(list []*entry) {
+		for _, e := range list {
+			if found == nil {
+				found = e
+			} else if e != found {
+				other = e
+			}
+		}
+	}
+	consider(x.byKey[ref.ID])
+	for _, key := range keys {
+		consider(x.byKey[key])
+	}
+	if found == nil && ref.ID == "" && ref.ProviderID == "" && len(keys) == 0 {
+		consider(x.byName[ref.Name])
+	}
+	if other != nil {
+		return nil, Errorf(ErrInvalid, "%q fits both node %s and node %s", ref.String(), found.ID, other.ID)
+	}
+	return found, nil
+}

@@ -1,0 +1,139 @@
+package nodegroup
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+// Option configures a [Client]. Where one names a group, it takes an ID, an
+// alias or a name. Groups that share such a name become read-only.
+type Option func(*options) error
+
+type options struct {
+	transport             transport.Config
+	settledAge, movingAge time.Duration
+	onFailure             func(cloud, group string, failure Failure)
+	groups                []groupOptions
+}
+
+// groupOptions is one option for the group of that name. Later ones win.
+type groupOptions struct {
+	name     string
+	bounds   *bounds
+	template *Template
+	price    *Price
+}
+
+type bounds struct{ min, max int }
+
+func (o *options) addGroup(group groupOptions) error {
+	if group.name == "" {
+		return Errorf(ErrInvalid, "an option for a group needs the group's ID or name")
+	}
+	o.groups = append(o.groups, group)
+	return nil
+}
+
+// WithBounds sets a group's minimum and maximum, within the limits that the
+// cloud enforces, and marks it as [Group.Autoscaled].
+func WithBounds(group string, minSize, maxSize int) Option {
+	return func(o *options) error {
+		if minSize < 0 || maxSize < minSize {
+			return Errorf(ErrInvalid, "bounds %d to %d of group %q: need 0 <= minimum <= maximum", minSize, maxSize, group)
+		}
+		return o.addGroup(groupOptions{name: group, bounds: &bounds{minSize, maxSize}})
+	}
+}
+
+// WithTemplate overrides a group's template with the fields that are not zero.
+// Labels, taints and extended resources merge by key.
+func WithTemplate(group string, override Template) Option {
+	override = Template{}.Merge(override)
+	return func(o *options) error {
+		if override.Capacity.negative() || override.Reserved.negative() {
+			return Errorf(ErrInvalid, "template of group %q: a resource is negative", group)
+		}
+		return o.addGroup(groupOptions{name: group, template: &override})
+	}
+}
+
+// WithPrice sets the price of a group's nodes, in place of the cloud's.
+func WithPrice(group string, price Price) Option {
+	return func(o *options) error {
+		if !price.known() {
+			return Errorf(ErrInvalid, "price of group %q: need an amount above 0 and a currency", group)
+		}
+		return o.addGroup(groupOptions{name: group, price: &price})
+	}
+}
+
+func (p Price) known() bool { return p.PerHour > 0 && !math.IsInf(p.PerHour, 0) && p.Currency != "" }
+
+// WithSnapshotAge sets how old the snapshot may get when all is settled
+// (default 60 s), and while anything is in motion (default 5 s).
+func WithSnapshotAge(settled, inMotion time.Duration) Option {
+	return func(o *options) error {
+		if inMotion <= 0 || settled < inMotion {
+			return Errorf(ErrInvalid, "snapshot ages %s and %s: need 0 < in motion <= settled", settled, inMotion)
+		}
+		o.settledAge, o.movingAge = settled, inMotion
+		return nil
+	}
+}
+
+// WithRetry sets the retry policy. Zero fields keep their defaults.
+func WithRetry(policy transport.Policy) Option {
+	return func(o *options) error { o.transport.Retry = policy; return nil }
+}
+
+// WithLimiter replaces the cloud's default rate limit. Clients of one account
+// should share one limiter.
+func WithLimiter(limiter *transport.Limiter) Option {
+	return func(o *options) error { o.transport.Limiter = limiter; return nil }
+}
+
+// WithHTTPClient sends requests through the client's Transport.
+func WithHTTPClient(client *http.Client) Option {
+	return func(o *options) error { o.transport.HTTPClient = client; return nil }
+}
+
+// WithLogger sets the logger. By default nothing is logged.
+func WithLogger(log *slog.Logger) Option {
+	return func(o *options) error { o.transport.Logger = log; return nil }
+}
+
+// WithUserAgent sets the User-Agent header.
+func WithUserAgent(userAgent string) Option {
+	return func(o *options) error { o.transport.UserAgent = userAgent; return nil }
+}
+
+// Observer is told what a client does. Its functions may be nil. They must be
+// quick and safe for concurrent use.
+type Observer struct {
+	// Attempt is called after each try of an HTTP request.
+	Attempt func(transport.Attempt)
+	// Failure is called once for each node that fails to come up, and for each
+	// scale-up that is refused for stock or quota.
+	Failure func(cloud, group string, failure Failure)
+}
+
+// WithObserver sets the observer.
+func WithObserver(observer Observer) Option {
+	return func(o *options) error {
+		o.transport.Observe, o.onFailure = observer.Attempt, observer.Failure
+		return nil
+	}
+}
+
+func (o *groupOptions) add(more groupOptions) {
+	o.bounds, o.price = cmp.Or(more.bounds, o.bounds), cmp.Or(more.price, o.price)
+	if o.template != nil && more.template != nil {
+		more.template = new(o.template.Merge(*more.template))
+	}
+	o.template = cmp.Or(more.template, o.template)
+}

@@ -1,0 +1,194 @@
+package nodegroup
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+)
+
+// vacancies is the history that tells an unfilled slot from a machine that is
+// not listed yet, and a failed slot from a new one.
+type vacancies struct {
+	// stirred is when a slot last opened or a machine last arrived.
+	stirred time.Time
+	// held counts deleting machines that the target may still count, and
+	// heldUnbooted those of them that never booted. heldSince is when the latest
+	// was first seen.
+	held, heldUnbooted int
+	heldSince          time.Time
+	// orphaned holds the failures of machines that the cloud is replacing.
+	orphaned []Failure
+	// failure is the group's current failure, first seen at failureSeen.
+	failure     Failure
+	failureSeen time.Time
+	// growing is when the write that is being recorded was sent.
+	growing time.Time
+}
+
+func newSlotID() string { return "slot-" + strings.ToLower(rand.Text()[:16]) }
+
+// bequeath keeps the failure of a machine that is going without our asking, so
+// that a cloud that replaces failed machines for ever does not look busy for ever.
+func (g *groupState) bequeath(e *entry) {
+	if _, ours := g.promised.removed[e.ID]; e.State == StateFailed && !ours {
+		g.orphaned = append(g.orphaned, e.Failure)
+	}
+}
+
+func (g *groupState) inherit(e *entry) {
+	if len(g.orphaned) > 0 {
+		e.inherited, g.orphaned = g.orphaned[0], g.orphaned[1:]
+		g.condemn(e, e.inherited)
+	}
+}
+
+func (g *groupState) condemn(e *entry, failure Failure) {
+	failure.Reason = cmp.Or(failure.Reason, ReasonOther)
+	e.State, e.Failure = StateFailed, failure
+	g.c.failures = append(g.c.failures, e.Node)
+}
+
+// rebuildSlots keeps one slot for each place of the target that has no machine.
+func (g *groupState) rebuildSlots(newcomers []*entry) {
+	for _, e := range newcomers {
+		g.stirred = time.Now()
+		if slot := g.closeSlot(filledFirst); slot != nil {
+			if slot.filled = true; slot.inherited != (Failure{}) {
+				g.orphaned = append(g.orphaned, slot.inherited)
+			}
+		}
+		if e.State == StateCreating && e.NeverBooted {
+			g.inherit(e)
+		}
+	}
+	g.countHeld()
+	room := max(0, g.target-g.live-g.held)
+	for open := len(g.slots) - g.phantoms(); open != room; {
+		if open > room {
+			g.closeSlot(lapsedFirst)
+			open--
+		} else {
+			g.inherit(g.openSlot())
+			open++
+		}
+	}
+	g.orphaned = g.orphaned[:min(len(g.orphaned), g.held)]
+	g.condemnSlots()
+}
+
+// countHeld counts the deleting machines whose places may still be part of the
+// target. Such a place is not unfilled: the cloud may yet take it off by itself.
+func (g *groupState) countHeld() {
+	g.held, g.heldUnbooted, g.heldSince = 0, 0, time.Time{}
+	shown := g.behind() == ""
+	for _, e := range g.machines {
+		if e.State != StateDeleting {
+			continue
+		}
+		_, ours := g.promised.removed[e.ID]
+		ours = ours && g.promised.target != nil
+		e.released = e.released || shown && (ours || g.target <= g.live)
+		if !e.released && !ours {
+			g.held++
+			if e.NeverBooted {
+				g.heldUnbooted++
+			}
+			if e.deletingSince.After(g.heldSince) {
+				g.heldSince = e.deletingSince
+			}
+		}
+	}
+}
+
+func (g *groupState) openSlot() *entry {
+	// A slot that we did not ask for opened some time after the reading before.
+	opened := cmp.Or(g.growing, g.readBefore)
+	slot := &entry{group: g, slot: true}
+	g.c.nodes.set(slot, &Machine{Node: Node{ID: newSlotID(), Group: g.id, State: StateUnfilled, Created: opened}, NeverBooted: true})
+	g.slots, g.byID[slot.ID], g.stirred = append(g.slots, slot), slot, time.Now()
+	return slot
+}
+
+// closeSlot removes the first of the cloud's slots with the lowest rank.
+func (g *groupState) closeSlot(rank func(*entry) int) *entry {
+	var closed *entry
+	for _, slot := range g.slots {
+		if !slot.phantom && (closed == nil || rank(slot) < rank(closed)) {
+			if closed = slot; rank(slot) == 0 {
+				break
+			}
+		}
+	}
+	if closed != nil {
+		g.dropSlot(closed)
+	}
+	return closed
+}
+
+func (g *groupState) dropSlot(slot *entry) {
+	at := slices.Index(g.slots, slot)
+	g.slots = slices.Delete(g.slots, at, at+1)
+	g.forget(slot)
+}
+
+// filledFirst ranks slots for a new machine: one that can still be filled first.
+func filledFirst(slot *entry) int {
+	if slot.leaving || slot.State == StateFailed && slot.inherited == (Failure{}) {
+		return 1
+	}
+	return 0
+}
+
+// lapsedFirst ranks slots for a lower target: one that we gave up first.
+func lapsedFirst(slot *entry) int {
+	if slot.leaving {
+		return 0
+	}
+	return 1
+}
+
+func (g *groupState) phantoms() (n int) {
+	for _, slot := range g.slots {
+		if slot.phantom {
+			n++
+		}
+	}
+	return n
+}
+
+// condemnSlots fails the unfilled slots that are older than the group's failure.
+func (g *groupState) condemnSlots() {
+	failure := g.reading.Failure
+	if failure.Code != g.failure.Code || failure.Reason != g.failure.Reason {
+		g.failureSeen = g.readAt
+	}
+	if g.failure = failure; failure == (Failure{}) {
+		return
+	}
+	for _, slot := range g.slots {
+		// Clouds give whole seconds.
+		older := !slot.Created.Truncate(time.Second).After(failure.Time)
+		if failure.Time.IsZero() {
+			// An undated failure may be left over. It counts once a machine would have shown.
+			older = slot.Created.Before(g.failureSeen) || g.readAt.Sub(slot.Created) > g.c.traits.Lag
+		}
+		// Only a reading taken since the slot opened can speak of it.
+		if slot.State == StateUnfilled && older && g.growing.IsZero() && g.promised.operation == nil {
+			g.condemn(slot, failure)
+		}
+	}
+}
+
+// unproven returns how much longer the slots must be seen empty before any may
+// be given up. All wait for the youngest, since the cloud does not tell them apart.
+func (g *groupState) unproven() *Error {
+	proven := g.stirred.Add(g.c.traits.Lag)
+	if g.c.traits.Lag == 0 || !g.readAt.Before(proven) {
+		return nil
+	}
+	wait := Errorf(ErrBusy, "an unfilled slot may be a machine that is not listed yet")
+	wait.RetryAfter = max(time.Until(proven), time.Nanosecond)
+	return wait
+}

@@ -1,0 +1,176 @@
+package nodegroup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// Template says what a new node of a group would look like.
+type Template struct {
+	InstanceType string `json:"instanceType,omitempty"`
+	Region       string `json:"region,omitempty"`
+	Zone         string `json:"zone,omitempty"`
+	// OS and Arch are spelt as in Kubernetes, and default to linux and amd64.
+	OS   string `json:"os,omitempty"`
+	Arch string `json:"arch,omitempty"`
+	// GPUType is the model of the GPUs, if there are any.
+	GPUType string `json:"gpuType,omitempty"`
+
+	Capacity Resources `json:"capacity"`
+	// Reserved is the part of Capacity that pods cannot have.
+	Reserved Resources `json:"reserved"`
+
+	// Labels include the well-known Kubernetes labels for the fields above.
+	Labels map[string]string `json:"labels,omitempty"`
+	Taints []Taint           `json:"taints,omitempty"`
+}
+
+// Resources are amounts of what a node offers.
+type Resources struct {
+	MilliCPU int64 `json:"milliCPU,omitempty"`
+	// Memory and Disk (ephemeral storage) are in bytes.
+	Memory int64 `json:"memory,omitempty"`
+	Disk   int64 `json:"disk,omitempty"`
+	Pods   int64 `json:"pods,omitempty"`
+	// GPUs counts nvidia.com/gpu.
+	GPUs int64 `json:"gpus,omitempty"`
+	// Extended holds other devices by their Kubernetes resource name.
+	Extended map[string]int64 `json:"extended,omitempty"`
+}
+
+// Taint is a Kubernetes taint.
+type Taint struct {
+	Key   string `json:"key"`
+	Value string `json:"value,omitempty"`
+	// Effect is NoSchedule, PreferNoSchedule or NoExecute.
+	Effect string `json:"effect"`
+}
+
+// Allocatable returns Capacity less Reserved.
+func (t Template) Allocatable() Resources {
+	return combine(t.Capacity, t.Reserved, func(capacity, reserved int64) int64 { return max(0, capacity-reserved) })
+}
+
+// Merge returns a copy of t with the fields of over that are not zero. Labels,
+// taints and extended resources merge by key.
+func (t Template) Merge(over Template) Template {
+	override := func(base, over int64) int64 { return cmp.Or(over, base) }
+	merged := Template{
+		InstanceType: cmp.Or(over.InstanceType, t.InstanceType),
+		Region:       cmp.Or(over.Region, t.Region),
+		Zone:         cmp.Or(over.Zone, t.Zone),
+		OS:           cmp.Or(over.OS, t.OS),
+		Arch:         cmp.Or(over.Arch, t.Arch),
+		GPUType:      cmp.Or(over.GPUType, t.GPUType),
+		Capacity:     combine(t.Capacity, over.Capacity, override),
+		Reserved:     combine(t.Reserved, over.Reserved, override),
+		Labels:       map[string]string{},
+	}
+	maps.Copy(merged.Labels, t.Labels)
+	maps.Copy(merged.Labels, over.Labels)
+	for _, taint := range t.Taints {
+		if !slices.ContainsFunc(over.Taints, func(o Taint) bool { return o.Key == taint.Key }) {
+			merged.Taints = append(merged.Taints, taint)
+		}
+	}
+	merged.Taints = append(merged.Taints, over.Taints...)
+	return merged
+}
+
+func combine(a, b Resources, pick func(a, b int64) int64) Resources {
+	out := Resources{
+		MilliCPU: pick(a.MilliCPU, b.MilliCPU),
+		Memory:   pick(a.Memory, b.Memory),
+		Disk:     pick(a.Disk, b.Disk),
+		Pods:     pick(a.Pods, b.Pods),
+		GPUs:     pick(a.GPUs, b.GPUs),
+	}
+	for _, extended := range []map[string]int64{a.Extended, b.Extended} {
+		for name := range extended {
+			if out.Extended == nil {
+				out.Extended = map[string]int64{}
+			}
+			out.Extended[name] = pick(a.Extended[name], b.Extended[name])
+		}
+	}
+	return out
+}
+
+func (r Resources) negative() bool {
+	amounts := slices.AppendSeq([]int64{r.MilliCPU, r.Memory, r.Disk, r.Pods, r.GPUs}, maps.Values(r.Extended))
+	return slices.Min(amounts) < 0
+}
+
+// labelled returns t with the well-known labels for its fields. Labels that t
+// has already win.
+func (t Template) labelled() Template {
+	known := map[string]string{
+		"node.kubernetes.io/instance-type": t.InstanceType,
+		"topology.kubernetes.io/region":    t.Region,
+		"topology.kubernetes.io/zone":      t.Zone,
+		"kubernetes.io/os":                 t.OS,
+		"kubernetes.io/arch":               t.Arch,
+	}
+	maps.DeleteFunc(known, func(_, value string) bool { return value == "" })
+	return Template{Labels: known}.Merge(t)
+}
+
+// Template implements [NodeGroupClient].
+func (c *Client) Template(ctx context.Context, group string) (Template, error) {
+	handle, settings, err := c.describe(ctx, group)
+	if err != nil {
+		return Template{}, c.report("template of", group, err)
+	}
+	described, err := handle.Template(ctx)
+	// An outage must not pass for a template with parts missing.
+	if err != nil && (settings.template == nil || !lasting(err)) {
+		return Template{}, c.report("template of", group, err)
+	}
+	template := Template{OS: "linux", Arch: "amd64", Capacity: Resources{Pods: 110}}.Merge(described).labelled()
+	if settings.template != nil {
+		template = template.Merge(settings.template.labelled())
+	}
+	if template.Capacity.MilliCPU <= 0 || template.Capacity.Memory <= 0 {
+		if err == nil {
+			err = Errorf(errors.ErrUnsupported, "the CPU and memory of its nodes are unknown: override the group's template")
+		}
+		return Template{}, c.report("template of", group, err)
+	}
+	return template, nil
+}
+
+// Price implements [Pricer].
+func (c *Client) Price(ctx context.Context, group string) (Price, error) {
+	handle, settings, err := c.describe(ctx, group)
+	if err != nil {
+		return Price{}, c.report("price of", group, err)
+	}
+	if settings.price != nil {
+		return *settings.price, nil
+	}
+	var price Price
+	if priced, ok := handle.(Priced); ok {
+		price, err = priced.Price(ctx)
+	}
+	if err == nil && !price.known() {
+		err = Errorf(errors.ErrUnsupported, "the cloud gives no price: configure one for the group")
+	}
+	if err != nil {
+		return Price{}, c.report("price of", group, err)
+	}
+	return price, nil
+}
+
+func (c *Client) describe(ctx context.Context, group string) (handle Handle, settings groupOptions, err error) {
+	err = c.readGroup(ctx, group, func(g *groupState) { handle, settings = g.reading.Handle, g.settings })
+	return handle, settings, err
+}
+
+// lasting reports whether asking again soon would fail the same way.
+func lasting(err error) bool {
+	flat := classify(err)
+	return flat.Is(ErrDenied) || flat.Is(ErrNotFound) || flat.Is(ErrInvalid) || flat.Is(errors.ErrUnsupported)
+}

@@ -1,0 +1,156 @@
+package nodegroup
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+)
+
+// lookEvery is how often Wait and Watch read the snapshot. How often the cloud
+// is read is the client's matter.
+const lookEvery = 250 * time.Millisecond
+
+// Wait returns the group's nodes once all of them are running, or one has failed.
+// Then the error is [ErrNoCapacity], [ErrQuota] or [ErrUnavailable], with the
+// cloud's reason. It waits out failed reads that may pass, and only reads.
+func Wait(ctx context.Context, client NodeGroupClient, group string) ([]Node, error) {
+	for {
+		nodes, err := client.Nodes(ctx, group)
+		if err != nil && (lasting(err) || ctx.Err() != nil) {
+			return nil, err
+		}
+		if at := slices.IndexFunc(nodes, func(n Node) bool { return n.State == StateFailed }); at >= 0 {
+			failure := nodes[at].Failure
+			return nodes, &Error{Kind: failure.Reason.kind(), Op: "wait for", Group: group, Code: failure.Code, Message: failure.Message}
+		}
+		if err == nil && !slices.ContainsFunc(nodes, func(n Node) bool { return n.State.inMotion() }) {
+			return nodes, nil
+		}
+		if ended := sleep(ctx, pauseAfter(err)); ended != nil {
+			return nodes, &Error{Kind: ErrBusy, Op: "wait for", Group: group, Message: "the group has not settled", Err: ended}
+		}
+	}
+}
+
+func pauseAfter(err error) time.Duration {
+	if err != nil {
+		return max(5*time.Second, classify(err).RetryAfter)
+	}
+	return lookEvery
+}
+
+// Event is a change of a group, or of one of its nodes.
+type Event struct {
+	Type  EventType `json:"type"`
+	Group Group     `json:"group"`
+	// Node is zero if the event is about the group itself.
+	Node Node `json:"node,omitzero"`
+}
+
+// EventType says what happened.
+type EventType string
+
+// The types of event.
+const (
+	EventAdded   EventType = "added"
+	EventChanged EventType = "changed"
+	EventRemoved EventType = "removed"
+)
+
+// Watch yields every group and node as added, and then their changes, until ctx
+// ends. A failed read is yielded as an error, and the watch goes on. A change
+// that is undone between two refreshes is not seen. It only reads.
+func Watch(ctx context.Context, client NodeGroupClient) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		var before map[string]sighting
+		for {
+			now, err := look(ctx, client)
+			if ctx.Err() != nil || err != nil && !yield(Event{}, err) {
+				return
+			}
+			if err == nil {
+				for _, event := range changes(before, now) {
+					if !yield(event, nil) {
+						return
+					}
+				}
+				before = now
+			}
+			if sleep(ctx, pauseAfter(err)) != nil {
+				return
+			}
+		}
+	}
+}
+
+type sighting struct {
+	group Group
+	nodes []Node
+}
+
+func look(ctx context.Context, client NodeGroupClient) (map[string]sighting, error) {
+	groups, err := client.Groups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen := make(map[string]sighting, len(groups))
+	for _, group := range groups {
+		nodes, err := client.Nodes(ctx, group.ID)
+		if errors.Is(err, ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		seen[group.ID] = sighting{group, nodes}
+	}
+	return seen, nil
+}
+
+func changes(before, now map[string]sighting) (events []Event) {
+	for _, id := range slices.Sorted(maps.Keys(now)) {
+		was, known := before[id]
+		if group := now[id].group; !known {
+			events = append(events, Event{Type: EventAdded, Group: group})
+		} else if !sameGroup(was.group, group) {
+			events = append(events, Event{Type: EventChanged, Group: group})
+		}
+		events = append(events, nodeChanges(now[id].group, was.nodes, now[id].nodes)...)
+	}
+	for _, id := range slices.Sorted(maps.Keys(before)) {
+		if _, known := now[id]; !known {
+			events = append(events, nodeChanges(before[id].group, before[id].nodes, nil)...)
+			events = append(events, Event{Type: EventRemoved, Group: before[id].group})
+		}
+	}
+	return events
+}
+
+func sameGroup(a, b Group) bool {
+	return a.Name == b.Name && a.MinSize == b.MinSize && a.MaxSize == b.MaxSize && a.TargetSize == b.TargetSize &&
+		a.Autoscaled == b.Autoscaled && a.ReadOnly == b.ReadOnly && a.CannotGrow == b.CannotGrow && a.CannotShrink == b.CannotShrink
+}
+
+func nodeChanges(group Group, before, now []Node) (events []Event) {
+	left := make(map[string]*Node, len(before))
+	for i := range before {
+		left[before[i].ID] = &before[i]
+	}
+	for _, node := range now {
+		was := left[node.ID]
+		delete(left, node.ID)
+		if was == nil {
+			events = append(events, Event{EventAdded, group, node.clone()})
+		} else if was.State != node.State || was.ProviderID != node.ProviderID || was.Failure.Message != node.Failure.Message || !slices.Equal(was.Addresses, node.Addresses) {
+			events = append(events, Event{EventChanged, group, node.clone()})
+		}
+	}
+	for _, node := range before {
+		if left[node.ID] != nil {
+			events = append(events, Event{EventRemoved, group, node})
+		}
+	}
+	return events
+}
