@@ -1,0 +1,77 @@
+package sim
+
+import (
+	"net/http"
+	"time"
+)
+
+// Request is a request as the wire saw it.
+type Request struct {
+	Time                      time.Time
+	Method, Path, Query, Body string
+	// Write is true for all but GET and fetching a token.
+	Write bool
+	// Status is what the client was told, or 0 for nothing yet or at all.
+	Status int
+	// Effect is the fault that struck it, if any.
+	Effect Effect
+}
+
+// Reads matches the requests that only read.
+func Reads(r Request) bool { return r.Method == http.MethodGet }
+
+// Writes matches the requests that change something.
+func Writes(r Request) bool { return r.Write }
+
+// Fault is a planned mishap.
+type Fault struct {
+	// Match picks the requests. Nil picks all.
+	Match func(Request) bool
+	// Skip lets that many pass first. Times is how many it then strikes: 0 means
+	// one, and Always all.
+	Skip, Times int
+	// Before runs when a struck request arrives, for instance as a second writer.
+	Before func()
+	// Delay holds the request up before it is served.
+	Delay  time.Duration
+	Effect Effect
+	// Status, Header and Body are the reply of Refuse and FailAfter.
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Always is a value of [Fault.Times].
+const Always = -1
+
+// Effect is what a fault does to a request.
+type Effect string
+
+// The effects. With none, the request is served.
+const (
+	// Refuse answers with the fault's reply, and applies nothing.
+	Refuse Effect = "refuse"
+	// Drop closes the connection, and applies nothing.
+	Drop Effect = "drop"
+	// LoseReply applies the request, then closes the connection.
+	LoseReply Effect = "lose reply"
+	// FailAfter applies the request, then answers with the fault's reply.
+	FailAfter Effect = "fail after"
+	// CutBody applies the request, and sends half of the reply.
+	CutBody Effect = "cut body"
+)
+
+// Reply returns a fault that answers the matching requests with a bare status.
+func Reply(status int, match func(Request) bool, times int) Fault {
+	return Fault{Match: match, Times: times, Effect: Refuse, Status: status}
+}
+
+// mishaps are the faults that [Wire.Chaos] draws from.
+var mishaps = []Fault{
+	{Effect: Refuse, Status: http.StatusTooManyRequests},
+	{Effect: Refuse, Status: http.StatusServiceUnavailable, Body: "<html>upstream connect error</html>"},
+	{Effect: FailAfter, Status: http.StatusBadGateway, Body: "<html>bad gateway</html>"},
+	{Effect: Drop},
+	{Effect: LoseReply},
+	{Effect: CutBody},
+}

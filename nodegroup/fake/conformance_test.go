@@ -1,0 +1,96 @@
+package fake
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/drivertest"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+const lag = 10 * time.Second
+
+// errands holds the calls on their way, by the ID in their URL. The suite's faults
+// are those of a network, so here each call of the fake crosses one.
+var errands sync.Map
+
+func serveErrands(cloud *sim.Cloud) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != cloud.Secret() {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		errand, _ := errands.Load(r.URL.RawQuery)
+		errand.(func())()
+		_, _ = io.WriteString(w, "done")
+	})
+}
+
+func carrier(client *transport.Client) func(context.Context, Call, func() error) error {
+	return func(ctx context.Context, call Call, apply func() error) error {
+		method, replay := http.MethodPut, transport.Overwrite
+		switch call.Op {
+		case OpList, OpRead:
+			method, replay = http.MethodGet, transport.Read
+		case OpRemove:
+			replay = transport.Once
+		}
+		id, results := sim.NewID(), make(chan error, 16)
+		errands.Store(id, func() { results <- apply() })
+		time.AfterFunc(time.Hour, func() { errands.Delete(id) })
+		req, err := http.NewRequestWithContext(transport.WithOp(ctx, string(call.Op), replay), method, sim.URL+"/"+string(call.Op)+"?"+id, nil)
+		if err != nil {
+			return err
+		}
+		reply, err := client.Do(req)
+		if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		if body, _ := io.ReadAll(reply.Body); string(body) != "done" {
+			return errors.New("not the cloud's reply")
+		}
+		return <-results
+	}
+}
+
+func harness(face sim.Face) drivertest.Harness {
+	return drivertest.Harness{Face: face, Lag: lag, Connect: func(cloud *sim.Cloud, secret nodegroup.Secret, opts ...nodegroup.Option) (*nodegroup.Client, error) {
+		return nodegroup.New(func(config transport.Config) (nodegroup.Driver, error) {
+			config.Sign = func(req *http.Request, _ []byte) error {
+				value, err := secret.Reveal(req.Context())
+				req.Header.Set("Authorization", value)
+				return err
+			}
+			client, err := transport.New(config)
+			return driver{&Cloud{fleet: cloud.Fleet, lag: lag, carry: carrier(client)}}, err
+		}, opts...)
+	}}
+}
+
+func TestConformance(t *testing.T) {
+	face := sim.Face{Name: "fake", Handler: serveErrands, Behavior: sim.Behavior{
+		ServerTime: 4 * time.Second, BootTime: time.Minute, DeleteTime: 20 * time.Second, Shortage: sim.ShortageFailsMachine,
+	}}
+	for _, face := range []sim.Face{
+		face,
+		face.Vary("instant", func(b *sim.Behavior) { *b = sim.Behavior{} }),
+		face.Vary("lagging lists", func(b *sim.Behavior) { b.ListLag = 8 * time.Second }),
+		face.Vary("slots", func(b *sim.Behavior) { b.ListLag, b.Shortage = 3*time.Second, sim.ShortageLeavesSlots }),
+		face.Vary("late decrement", func(b *sim.Behavior) { b.DecrementDelay, b.RepeatedDelete = 6*time.Second, sim.RepeatDecrements }),
+		face.Vary("replaces failed", func(b *sim.Behavior) { b.ReplacesFailedAfter, b.CountsDeleting = 20*time.Second, true }),
+	} {
+		t.Run(face.Name, func(t *testing.T) {
+			t.Parallel()
+			drivertest.Run(t, harness(face))
+			t.Run("model", func(t *testing.T) { drivertest.RunModel(t, harness(face)) })
+		})
+	}
+}
