@@ -1,0 +1,75 @@
+package scaleway
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+type errorBody struct {
+	Type         string `json:"type"`
+	Message      string `json:"message"`
+	Resource     string `json:"resource"`
+	CurrentState string `json:"current_state"`
+	HelpMessage  string `json:"help_message"`
+	Details      []struct {
+		Action       string `json:"action"`
+		Resource     string `json:"resource"`
+		ArgumentName string `json:"argument_name"`
+		HelpMessage  string `json:"help_message"`
+		Quota        *int   `json:"quota"`
+	} `json:"details"`
+}
+
+// kinds go by the error's type, since the status of some is not known.
+var kinds = map[string]error{
+	"not_found":           nodegroup.ErrNotFound,
+	"invalid_arguments":   nodegroup.ErrInvalid,
+	"precondition_failed": nodegroup.ErrInvalid,
+	"permissions_denied":  nodegroup.ErrDenied,
+	"locked":              nodegroup.ErrDenied,
+	"transient_state":     nodegroup.ErrBusy,
+	"quotas_exceeded":     nodegroup.ErrQuota,
+	"out_of_stock":        nodegroup.ErrNoCapacity,
+}
+
+func decodeError(reply transport.Reply) (transport.Verdict, error) {
+	var body errorBody
+	_ = lenient.Unmarshal(reply.Body, &body) // A 429 has no body, and the gateway's are not JSON.
+	words := []string{body.Resource, body.CurrentState, body.HelpMessage}
+	for _, detail := range body.Details {
+		words = append(words, detail.Action, detail.Resource, detail.ArgumentName, detail.HelpMessage)
+		if detail.Quota != nil {
+			words = append(words, fmt.Sprint("limit ", *detail.Quota))
+		}
+	}
+	err := &nodegroup.Error{Kind: nodegroup.KindOfStatus(reply.Status), Code: body.Type, Message: cmp.Or(body.Message, fmt.Sprint("HTTP ", reply.Status))}
+	if detail := strings.Join(strings.Fields(strings.Join(words, " ")), " "); detail != "" {
+		err.Message += " (" + detail + ")"
+	}
+	if kind, known := kinds[body.Type]; known {
+		err.Kind = kind
+		return transport.Final, err
+	}
+	if err.Is(nodegroup.ErrNotFound) {
+		// Only Scaleway's own word means that a node is gone. This is a wrong URL.
+		err.Kind = nodegroup.ErrUnavailable
+	}
+	return transport.ByStatus, err
+}
+
+// failureOf classes the free text of a failed node or pool.
+func failureOf(code, message string) nodegroup.Failure {
+	failure := nodegroup.Failure{Reason: nodegroup.ReasonOther, Code: code, Message: message}
+	switch text := strings.ToLower(message); {
+	case strings.Contains(text, "quota"):
+		failure.Reason = nodegroup.ReasonQuota
+	case strings.Contains(text, "stock"), strings.Contains(text, "capacity"), strings.Contains(text, "shortage"):
+		failure.Reason = nodegroup.ReasonNoCapacity
+	}
+	return failure
+}
