@@ -1,0 +1,3 @@
+package config
+
+var datacrunchKind = kind{name: "datacrunch"}

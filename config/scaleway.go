@@ -1,0 +1,21 @@
+package config
+
+import "github.com/nodegroupkit/nodegroupkit/scaleway"
+
+var scalewayKind = kind{
+	name: "scaleway",
+	fromSection: func(own section, _ []string, _ Source) (connector, error) {
+		config := scaleway.ConfigFromEnv()
+		err := decodeSection(own, &config)
+		return bind(scaleway.New, config), err
+	},
+	fromProvider: func(source Source) (Cloud, error) {
+		cloud, err := withNodes(source.Nodes)
+		if err != nil {
+			return Cloud{}, err
+		}
+		config, err := scaleway.LoadConfig(source.CloudConfig)
+		cloud.connect = bind(scaleway.New, config)
+		return cloud, err
+	},
+}
