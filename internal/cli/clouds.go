@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/config"
+	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+var (
+	// giveUpSoon has a cloud that is down reported while the person is still looking.
+	giveUpSoon = nodegroup.WithRetry(transport.Policy{Attempts: 5, CallTimeout: 30 * time.Second})
+	// readOnce suits a command that reads and ends: all that it shows is from one list.
+	readOnce = []nodegroup.Option{giveUpSoon, nodegroup.WithSnapshotAge(time.Hour, time.Hour)}
+)
+
+func (a *app) load() ([]config.Cloud, error) {
+	clouds, err := config.Load(a.source)
+	if err != nil && a.source.File == "" && a.source.Cloud == "" {
+		return nil, advise(err, "With no account, try 'nodegroupctl demo' or 'nodegroupctl simulate --help'.")
+	}
+	return clouds, err
+}
+
+// find returns the named group and a client for it. A cloud whose prefix rules it
+// out is not asked.
+func (a *app) find(ctx context.Context, name string, opts ...nodegroup.Option) (config.Client, nodegroup.Group, error) {
+	clouds, err := a.load()
+	if err != nil {
+		return nil, nodegroup.Group{}, err
+	}
+	clouds = slices.DeleteFunc(clouds, func(c config.Cloud) bool { return !strings.HasPrefix(name, c.Prefix) })
+	if len(clouds) == 0 {
+		return nil, nodegroup.Group{}, failf(exitNotFound, "no group %q: it lacks its cloud's prefix, which 'nodegroupctl groups' shows", name)
+	}
+	client, err := config.Join(clouds, opts...)
+	if err != nil {
+		return nil, nodegroup.Group{}, err
+	}
+	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud")).Stop()
+	group, err := client.Group(ctx, name)
+	return client, group, err
+}
+
+// connectEach returns a client for each cloud alone, so that none waits for another
+// and each failure is seen.
+func (a *app) connectEach(opts ...nodegroup.Option) ([]config.Client, error) {
+	clouds, err := a.load()
+	if err != nil {
+		return nil, err
+	}
+	clients, errs := make([]config.Client, len(clouds)), make([]error, len(clouds))
+	for i := range clouds {
+		clients[i], errs[i] = config.Join(clouds[i:i+1], opts...)
+	}
+	return clients, errors.Join(errs...)
+}
+
+// listed is a group with its nodes.
+type listed struct {
+	group nodegroup.Group
+	nodes []nodegroup.Node
+}
+
+// survey lists each cloud once. Beside the errors of those that failed it returns
+// the groups of the others, which are nil only if no cloud answered.
+func (a *app) survey(ctx context.Context, clients []config.Client) ([]listed, error) {
+	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud")).Stop()
+	lists, errs := make([][]listed, len(clients)), make([]error, len(clients))
+	var reads sync.WaitGroup
+	for i, client := range clients {
+		reads.Go(func() {
+			if lists[i], errs[i] = list(ctx, client); errs[i] != nil && len(clients) > 1 {
+				errs[i] = fmt.Errorf("clouds[%d]: %w", i, errs[i])
+			}
+		})
+	}
+	reads.Wait()
+	if !slices.Contains(errs, nil) {
+		return nil, errors.Join(errs...)
+	}
+	return append([]listed{}, slices.Concat(lists...)...), errors.Join(errs...)
+}
+
+func list(ctx context.Context, client config.Client) ([]listed, error) {
+	if err := client.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	groups, err := client.Groups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]listed, len(groups))
+	for i, group := range groups {
+		all[i].group = group
+		if all[i].nodes, err = client.Nodes(ctx, group.ID); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// read returns the one group that args name, or else is survey of all the clouds.
+func (a *app) read(ctx context.Context, args []string) ([]listed, error) {
+	if len(args) == 0 {
+		clients, err := a.connectEach(readOnce...)
+		if err != nil {
+			return nil, err
+		}
+		return a.survey(ctx, clients)
+	}
+	client, group, err := a.find(ctx, args[0], readOnce...)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := client.Nodes(ctx, group.ID)
+	if err != nil {
+		return nil, err
+	}
+	return []listed{{group, nodes}}, nil
+}
