@@ -7,6 +7,7 @@ package config
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -89,15 +90,16 @@ func Open(source Source, opts ...nodegroup.Option) (Client, error) {
 // Join returns one client for all the clouds. It sends nothing.
 func Join(clouds []Cloud, opts ...nodegroup.Option) (Client, error) {
 	members := make([]multi.Member, len(clouds))
+	var errs []error
 	for i, cloud := range clouds {
 		client, err := cloud.Connect(opts...)
-		if err != nil {
-			return nil, err
-		}
-		if len(clouds) == 1 && cloud.Prefix == "" {
+		if err == nil && len(clouds) == 1 && cloud.Prefix == "" {
 			return client, nil
 		}
-		members[i] = multi.Member{Client: client, Prefix: cloud.Prefix}
+		members[i], errs = multi.Member{Client: client, Prefix: cloud.Prefix}, append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	joined, err := multi.New(members...)
 	if err != nil {

@@ -1,13 +1,17 @@
 package config
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
@@ -59,8 +63,31 @@ func plain(err error) string {
 	return strings.NewReplacer("\n", "; ", "configuration: invalid: ", "").Replace(err.Error())
 }
 
+// onlyDocument returns the file as JSON. A second document would be ignored in silence.
+func onlyDocument(content []byte) (section, error) {
+	only, documents := section("null"), kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return only, nil
+		} else if err != nil {
+			return nil, err
+		}
+		data, err := yaml.YAMLToJSONStrict(document)
+		switch {
+		case err != nil:
+			return nil, err
+		case string(data) == "null":
+		case string(only) != "null":
+			return nil, errors.New("it holds several YAML documents: list all clouds in one")
+		default:
+			only = data
+		}
+	}
+}
+
 func parse(content []byte, source Source) ([]Cloud, error) {
-	data, err := yaml.YAMLToJSONStrict(content)
+	data, err := onlyDocument(content)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// everyKey is a file of format version 1 with each key that all clouds share.
+// Later releases must go on reading it.
+const everyKey = `version: 1
+clouds:
+- scaleway:
+    clusterID: 11111111-1111-4111-8111-111111111111
+    region: fr-par
+    secretKey: {env: THE_KEY}
+    apiURL: http://127.0.0.1:1
+  prefix: scw-
+  rateLimit: {perSecond: 50, burst: 100, writesPerSecond: 5, writeBurst: 10}
+  groups:
+    workers:
+      minSize: 0
+      maxSize: 7
+      price: {perHour: 0.25, currency: usd}
+      template:
+        instanceType: big
+        region: r
+        zone: z
+        os: linux
+        arch: arm64
+        gpuType: L4
+        capacity: {cpu: 4, memory: 16Gi, ephemeral-storage: 100G, pods: 50, nvidia.com/gpu: 1, example.com/fpga: 2}
+        reserved: {cpu: 250m, memory: 1.5Gi}
+        labels: {tier: batch}
+        taints: [{key: gpu, value: "true", effect: NoSchedule}]
+`
+
+func saved(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
+	for name, content := range map[string]string{
+		"clean":         everyKey,
+		"from Windows":  "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"),
+		"stray spaces":  "---\n" + strings.ReplaceAll(everyKey, "\n", "  \n") + "\n\n",
+		"no version":    strings.TrimPrefix(everyKey, "version: 1\n"),
+		"a last marker": everyKey + "---\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "workers", Size: 1, Min: 1, Max: 1})
+			t.Setenv("THE_KEY", cloud.Secret())
+			client, err := Open(Source{File: saved(t, content)}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
+			require.NoError(t, err)
+
+			group, err := client.Group(t.Context(), "scw-workers")
+			require.NoError(t, err)
+			assert.Equal(t, []int{0, 7}, []int{group.MinSize, group.MaxSize})
+			price, err := client.Price(t.Context(), group.ID)
+			require.NoError(t, err)
+			assert.Equal(t, nodegroup.Price{PerHour: 0.25, Currency: "USD"}, price)
+			template, err := client.Template(t.Context(), group.ID)
+			require.NoError(t, err)
+			assert.Equal(t, nodegroup.Resources{
+				MilliCPU: 3750, Memory: 29 << 29, Disk: 96e9, Pods: 50, GPUs: 1, Extended: map[string]int64{"example.com/fpga": 2},
+			}, template.Allocatable())
+			assert.Subset(t, template.Labels, map[string]string{"tier": "batch", "kubernetes.io/arch": "arm64", "node.kubernetes.io/instance-type": "big"})
+			assert.Equal(t, []nodegroup.Taint{{Key: "gpu", Value: "true", Effect: "NoSchedule"}}, template.Taints)
+		})
+	}
+}
+
+func TestABadFileNamesItsFault(t *testing.T) {
+	t.Setenv("THE_KEY", "key")
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 12; i++ {
+		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+	}
+	edit := func(old, replacement string) string { return strings.Replace(everyKey, old, replacement, 1) }
+	for says, content := range map[string]string{
+		`"clusterId"`:           edit("clusterID", "clusterId"),
+		`"prefx"`:               edit("prefix", "prefx"),
+		"workers.maxsize":       edit("maxSize", "maxsize"),
+		"exactly one of":        edit("- scaleway", "- scaleways"),
+		"both minSize":          edit("      minSize: 0\n", ""),
+		"minimum <= maximum":    edit("minSize: 0", "minSize: 8"),
+		"add a unit":            edit("16Gi", "16"),
+		`unknown resource "gpu`: edit("nvidia.com/gpu", "gpu"),
+		"effect must be":        edit("NoSchedule", "noschedule"),
+		"UNSET_KEY":             edit("THE_KEY", "UNSET_KEY"),
+		"version 2":             edit("version: 1", "version: 2"),
+		"already set":           edit("  prefix: scw-\n", "  prefix: a\n  prefix: b\n"),
+		"several YAML":          everyKey + "---\n" + everyKey,
+		"no clouds":             "",
+		"aliasing":              bomb,
+		"limit of 1 MiB":        everyKey + strings.Repeat("# padding\n", 1<<17),
+	} {
+		_, err := Open(Source{File: saved(t, content)})
+		require.ErrorIs(t, err, nodegroup.ErrInvalid, says)
+		assert.ErrorContains(t, err, says)
+	}
+}
+
+func TestMissingValuesOfAllCloudsAreReportedTogether(t *testing.T) {
+	for _, name := range []string{"CLUSTER_ID", "SCW_REGION", "SCW_DEFAULT_REGION", "SCW_SECRET_KEY"} {
+		t.Setenv(name, "")
+	}
+	_, err := Open(Source{File: saved(t, "clouds:\n- scaleway: {region: fr-par, secretKey: k}\n- scaleway: {clusterID: "+scalewaysim.ClusterID+"}\n")})
+	for _, variable := range []string{"CLUSTER_ID", "SCW_REGION", "SCW_SECRET_KEY"} {
+		assert.ErrorContains(t, err, variable)
+	}
+}
+
+func TestAKeyFileAndNodesFlags(t *testing.T) {
+	cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "workers"})
+	key := saved(t, cloud.Secret()+"\n")
+	client, err := Open(Source{
+		File:  saved(t, strings.Replace(everyKey, "{env: THE_KEY}", "{file: "+key+"}", 1)),
+		Nodes: []string{" 1 : 3 : workers "},
+	}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
+	require.NoError(t, err)
+	group, err := client.Group(t.Context(), "scw-workers")
+	require.NoError(t, err)
+	assert.Equal(t, []int{1, 3}, []int{group.MinSize, group.MaxSize}, "the flag beats the file")
+}
+
+func TestBadSources(t *testing.T) {
+	for _, source := range []Source{
+		{}, {Cloud: "aws"}, {File: "a", Cloud: "scaleway"}, {File: filepath.Join(t.TempDir(), "absent")},
+		{Cloud: "scaleway", Nodes: []string{"3:1:a"}}, {Cloud: "scaleway", Nodes: []string{"1:3"}}, {Cloud: "scaleway", Nodes: []string{"1:3:a", "2:4:a"}},
+	} {
+		_, err := Load(source)
+		require.ErrorIs(t, err, nodegroup.ErrInvalid, "%+v", source)
+	}
+}
+
+func FuzzSplitNodes(f *testing.F) {
+	for _, seed := range []string{"1:10:a", " 0 :0: a:b", "-1:2:a", "::"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		if minSize, maxSize, name, err := splitNodes(value); err == nil {
+			assert.True(t, 0 <= minSize && minSize <= maxSize && name != "" && strings.Contains(value, name))
+		}
+	})
+}

@@ -1,0 +1,56 @@
+package scaleway
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+var sampleTags = []string{
+	"a=b", "bare", "colon:c", "space d", "noprefix=example.com/e=f",
+	"taint=g=h:NoSchedule", "taint=noprefix=i=j:NoExecute", "taint=k:PreferNoSchedule",
+	"", "=x", "bad=two words", "taint=l=m", "taint=n=o:Never", "taint=", "noprefix=",
+}
+
+func TestTags(t *testing.T) {
+	template := nodegroup.Template{Labels: map[string]string{}}
+	for _, tag := range sampleTags {
+		applyTag(&template, tag)
+	}
+	assert.Equal(t, map[string]string{
+		"k8s.scaleway.com/a": "b", "k8s.scaleway.com/bare": "", "k8s.scaleway.com/colon": "c", "k8s.scaleway.com/space": "d", "example.com/e": "f",
+	}, template.Labels)
+	assert.Equal(t, []nodegroup.Taint{
+		{Key: "k8s.scaleway.com/g", Value: "h", Effect: "NoSchedule"},
+		{Key: "i", Value: "j", Effect: "NoExecute"},
+		{Key: "k8s.scaleway.com/k", Effect: "PreferNoSchedule"},
+	}, template.Taints)
+}
+
+func FuzzTag(f *testing.F) {
+	for _, tag := range sampleTags {
+		f.Add(tag)
+	}
+	f.Fuzz(func(t *testing.T, tag string) {
+		template := nodegroup.Template{Labels: map[string]string{}}
+		applyTag(&template, tag)
+		assert.LessOrEqual(t, len(template.Labels)+len(template.Taints), 1)
+		for key, value := range template.Labels {
+			assert.Empty(t, append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...))
+		}
+	})
+}
+
+func FuzzProviderID(f *testing.F) {
+	f.Add("scaleway://instance/fr-par-1/d5e63ca1")
+	f.Add("aws:///eu-west-1a/i-1")
+	f.Fuzz(func(t *testing.T, providerID string) {
+		for _, key := range keys(nodegroup.NodeRef{ProviderID: providerID}) {
+			assert.True(t, key != "" && strings.HasPrefix(providerID, "scaleway://") && strings.HasSuffix(providerID, "/"+key))
+		}
+	})
+}
