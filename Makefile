@@ -1,0 +1,38 @@
+MODULES := . autoscaler/provider e2e
+
+.PHONY: test e2e lint soak fuzz bench proto install-test apidiff release
+
+# Needs only Go. RACE=-race adds the race detector, which needs a C compiler.
+test:
+	go test $(RACE) -timeout 30m ./...
+	cd autoscaler/provider && go test $(RACE) -timeout 30m ./...
+
+# Needs etcd, kube-apiserver, kube-scheduler and helm on PATH; see docs/e2e.md.
+e2e:
+	cd e2e && go test -count=1 -p 1 -timeout 60m ./...
+
+lint:
+	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	@set -e; for module in $(MODULES); do echo "vet and lint $$module"; \
+		(cd $$module && go vet -tags live ./... && golangci-lint run --build-tags live --config $(CURDIR)/.golangci.yml ./...); done
+
+soak:
+	scripts/soak
+
+fuzz:
+	scripts/fuzz
+
+bench:
+	go test -run '^$$' -bench . -benchmem -p 1 -timeout 60m ./...
+
+proto:
+	go generate ./autoscaler/...
+
+install-test:
+	scripts/install-test
+
+apidiff:
+	scripts/apidiff
+
+release:
+	scripts/release "$(VERSION)"
