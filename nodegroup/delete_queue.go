@@ -212,7 +212,7 @@ func planDeletes(g *groupState) deletePlan {
 	var batches [][]*entry
 	// A new target is a number, so it cannot share a reading with removals.
 	if _, slots, machines := sortOut(ready); len(machines) > 0 {
-		batches = g.c.batches(machines)
+		batches = g.batches(machines)
 	} else if len(slots) > 0 {
 		batches = [][]*entry{slots}
 	}

@@ -112,6 +112,9 @@ type Receipt struct {
 	// Created holds the machines that a groupless cloud accepted, also beside an
 	// error. One whose reply was lost has a unique Name and no ID.
 	Created []Machine
+	// BatchSize, beside [ErrBusy] from Remove, says that the cloud takes only that
+	// many machines at once. It replaces [Traits.BatchSize] for the group.
+	BatchSize int
 	// Operation, if not nil, asks once how an asynchronous write is doing. It is
 	// called before each read of the group until it says done. A Failure that is
 	// not zero is the write's; the error is the request's.

@@ -54,7 +54,7 @@ func (r *resize) planShrink(n int) step {
 		if busy := slices.IndexFunc(machines, func(e *entry) bool { return e.Busy != "" || g.inDoubt(e) }); busy >= 0 {
 			return step{wait: machines[busy].notYet()}
 		}
-		batches := r.c.batches(machines)
+		batches := g.batches(machines)
 		next = step{last: whole && len(slices.Concat(batches...)) == len(machines), write: func(ctx context.Context) *Error { return r.remove(ctx, batches) }}
 	}
 	for _, phantom := range phantoms {

@@ -46,7 +46,9 @@ type groupState struct {
 
 	writers int
 	deletes deleteQueue
-	tidied  time.Time
+	// batchSize is what a refused removal said of the cloud's limit, or 0.
+	batchSize int
+	tidied    time.Time
 }
 
 // entry is a node with what the client remembers of it.

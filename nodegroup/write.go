@@ -1,6 +1,7 @@
 package nodegroup
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -74,7 +75,8 @@ func (c *Client) giveUp(ctx context.Context, g *groupState, slots []*entry) *Err
 // remove deletes machines in one call of the driver. went is false if the cloud
 // found the one machine to be going already.
 func (c *Client) remove(ctx context.Context, g *groupState, ids []string) (went bool, failure *Error) {
-	failure = c.send(ctx, g, func(h Handle) (Receipt, error) { return h.Remove(ctx, ids) }, func(_ Receipt, failure *Error) {
+	failure = c.send(ctx, g, func(h Handle) (Receipt, error) { return h.Remove(ctx, ids) }, func(receipt Receipt, failure *Error) {
+		g.batchSize = cmp.Or(receipt.BatchSize, g.batchSize)
 		if mayHaveApplied(failure) {
 			g.promiseRemoval(ids, failure == nil, true)
 		} else if failure.Is(ErrNotFound) && len(ids) == 1 {
@@ -112,12 +114,12 @@ func stillUnbooted() func() error {
 }
 
 // batches splits machines into the calls of Remove that may follow one reading.
-func (c *Client) batches(machines []*entry) [][]*entry {
-	size := c.traits.BatchSize
+func (g *groupState) batches(machines []*entry) [][]*entry {
+	size := cmp.Or(g.batchSize, g.c.traits.BatchSize)
 	if size <= 0 {
 		size = len(machines)
 	}
-	if !c.traits.ParallelRemoves {
+	if !g.c.traits.ParallelRemoves {
 		return [][]*entry{machines[:min(size, len(machines))]}
 	}
 	return slices.Collect(slices.Chunk(machines, size))

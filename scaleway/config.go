@@ -33,7 +33,7 @@ func ConfigFromEnv() Config {
 	return Config{
 		ClusterID: settings.Env("CLUSTER_ID"),
 		Region:    settings.Env("SCW_REGION", "SCW_DEFAULT_REGION"),
-		SecretKey: nodegroup.SecretValue(settings.Env("SCW_SECRET_KEY")),
+		SecretKey: settings.Secret("SCW_SECRET_KEY"),
 		APIURL:    settings.Env("SCW_API_URL"),
 	}
 }

@@ -2,10 +2,13 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -19,6 +22,23 @@ func Env(names ...string) string {
 		}
 	}
 	return ""
+}
+
+// Secret returns the credential in the first of the variables that is set. A file of
+// that name in the folder NODEGROUPKIT_SECRET_DIR wins, since a file can rotate.
+func Secret(names ...string) nodegroup.Secret {
+	dir := Env("NODEGROUPKIT_SECRET_DIR")
+	for _, name := range names {
+		if path := filepath.Join(dir, name); dir != "" {
+			if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+				return nodegroup.SecretFile(path)
+			}
+		}
+		if value := Env(name); value != "" {
+			return nodegroup.SecretValue(value)
+		}
+	}
+	return nodegroup.Secret{}
 }
 
 // Check gathers the faults of a configuration, to report them together.
