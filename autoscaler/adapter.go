@@ -1,0 +1,123 @@
+package autoscaler
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// Options configure an [Adapter]. The zero value is ready to use.
+type Options struct {
+	// GPULabel is the label that GPU nodes carry from the moment they register.
+	// The default is [DefaultGPULabel] of the groups' clouds.
+	GPULabel string
+	// Logger receives what cannot be reported to the autoscaler. By default
+	// nothing is logged.
+	Logger *slog.Logger
+}
+
+// Adapter is one cluster's node groups as Cluster Autoscaler expects them. It is
+// safe for concurrent use. Its errors have the kinds of package nodegroup.
+type Adapter struct {
+	client   nodegroup.NodeGroupClient
+	gpuLabel string
+	log      *slog.Logger
+
+	// life ends with Close. writes are the give-ups under way, and reads all else
+	// that runs in the background.
+	life          context.Context
+	end           context.CancelFunc
+	reads, writes sync.WaitGroup
+
+	// mu guards what follows, and every group. It is never held across a call of the client.
+	mu     sync.Mutex
+	closed bool
+	activity
+	// groups are those that are meant for the autoscaler. It is nil until the first list.
+	groups map[string]*group
+	// clouds holds the name of each cloud that has had such a group.
+	clouds []string
+	// outage is the failure of the last list.
+	outage error
+	memory
+	prices priceList
+}
+
+// New returns an adapter for the client's groups that are [nodegroup.Group.Autoscaled]
+// and not read-only. It sends nothing and starts nothing.
+//
+// While it is being called, it keeps the client's snapshot fresh, with the client's
+// Run method if there is one. Prices come from the client if it is a [nodegroup.Pricer].
+func New(client nodegroup.NodeGroupClient, opts Options) *Adapter {
+	a := &Adapter{client: client, gpuLabel: opts.GPULabel, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	a.life, a.end = context.WithCancel(context.Background())
+	a.aged = time.Now()
+	return a
+}
+
+// Close ends the adapter's background work. Until ctx ends, it lets the slots that
+// are being given up go first.
+func (a *Adapter) Close(ctx context.Context) {
+	a.mu.Lock()
+	a.closed = true
+	a.mu.Unlock()
+	defer context.AfterFunc(ctx, a.end)()
+	a.writes.Wait()
+	a.end()
+	a.reads.Wait()
+}
+
+// task is work in the background. A nil task is one that is over.
+type task struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// start runs work in the background, unless the adapter is closed. a.mu is held.
+func (a *Adapter) start(among *sync.WaitGroup, work func(context.Context)) *task {
+	if a.closed {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(a.life)
+	t := &task{cancel: cancel, done: make(chan struct{})}
+	among.Go(func() {
+		defer close(t.done)
+		defer cancel()
+		work(ctx)
+	})
+	return t
+}
+
+func (t *task) running() bool {
+	if t == nil {
+		return false
+	}
+	select {
+	case <-t.done:
+		return false
+	default:
+		return true
+	}
+}
+
+func (t *task) stop() {
+	if t != nil {
+		t.cancel()
+	}
+}
+
+// await waits for the task, but no longer than limit or ctx.
+func (t *task) await(ctx context.Context, limit time.Duration) {
+	if t == nil {
+		return
+	}
+	select {
+	case <-t.done:
+	case <-time.After(limit):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,162 @@
+package autoscaler
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
+)
+
+// DeleteNodes deletes the machines behind the Nodes, and lowers the target by one
+// for each. A Node that the autoscaler made up for an instance has not been drained,
+// so it never costs a machine that has been seen as a real Node.
+//
+// It succeeds if any of the nodes goes, and logs the others, because an error makes
+// the autoscaler put pods back on all of them.
+func (a *Adapter) DeleteNodes(ctx context.Context, group string, nodes []*corev1.Node) error {
+	return a.deleteNodes(ctx, group, nodes)
+}
+
+// ForceDeleteNodes is [Adapter.DeleteNodes] without regard to the group's minimum.
+func (a *Adapter) ForceDeleteNodes(ctx context.Context, group string, nodes []*corev1.Node) error {
+	return a.deleteNodes(ctx, group, nodes, nodegroup.IgnoreMinimum())
+}
+
+// deletion is one call's nodes, sorted by the way in which they go.
+type deletion struct {
+	// refs name machines to delete now, and spare is what never ran.
+	refs  []nodegroup.NodeRef
+	spare []nodegroup.Node
+	// anonymous names machines that have no provider ID to compare with a Node's.
+	anonymous []nodegroup.NodeRef
+	// gone counts the nodes that are gone or going, and kept says why others are not.
+	gone int
+	kept []error
+}
+
+func (a *Adapter) deleteNodes(ctx context.Context, group string, nodes []*corev1.Node, opts ...nodegroup.WriteOption) error {
+	g, err := a.group(ctx, group)
+	if err != nil {
+		return err
+	}
+	d, err := a.sortOut(ctx, g, nodes)
+	if err != nil {
+		return err
+	}
+	a.confirmAnonymous(ctx, g, d, opts)
+	if len(d.refs) > 0 {
+		gone, err := a.delete(ctx, g, d.refs, opts...)
+		d.gone, d.kept = d.gone+gone, append(d.kept, err)
+		a.observeWrite(ctx, g)
+	}
+	if len(d.spare) > 0 && ctx.Err() == nil {
+		a.withdraw(ctx, g, d.spare)
+		d.gone += len(d.spare)
+	} else if len(d.spare) > 0 {
+		d.kept = append(d.kept, nodegroup.Errorf(nodegroup.ErrUnavailable, "the caller gave up"))
+	}
+	if err = errors.Join(d.kept...); err != nil && d.gone > 0 {
+		a.log.Warn("some nodes were not deleted", "group", g.id, "deleted", d.gone, "asked", len(nodes), "error", err)
+		return nil
+	}
+	return err
+}
+
+// sortOut decides what becomes of each node. An error refuses the whole call.
+func (a *Adapter) sortOut(ctx context.Context, g *group, nodes []*corev1.Node) (*deletion, error) {
+	d := &deletion{}
+	var undrained []*corev1.Node
+	for _, node := range nodes {
+		if _, is := madeUp(node); is {
+			undrained = append(undrained, node)
+		} else if isModel(node) {
+			// It may carry the provider ID of the live node that it was copied from.
+			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "node %q is simulated", node.Name)
+		} else {
+			d.refs = append(d.refs, kube.Ref(node))
+		}
+	}
+	if len(undrained) == 0 {
+		return d, nil
+	}
+
+	a.observe(ctx, g, true)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	byID, byInstance := map[string]nodegroup.Node{}, map[string]nodegroup.Node{}
+	for _, node := range slices.Concat(g.nodes, g.visible) {
+		byID[node.ID], byInstance[node.ID], byInstance[a.instance(node).ID] = node, node, node
+	}
+	for _, node := range undrained {
+		id, _ := madeUp(node)
+		m, given := a.given.get(id)
+		if given && m.group != g.id {
+			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "instance %q belongs to group %s", id, m.group)
+		}
+		current, listed := byID[m.id]
+		if !given {
+			current, listed = byInstance[id]
+		}
+		failed := node.Annotations[madeUpAnnotation] == "create-error"
+		switch {
+		case !listed || current.State == nodegroup.StateDeleting:
+			d.gone++
+		case a.isRegistered(current):
+			d.keep(id, "it has registered as a Node")
+		case a.expendable(current):
+			d.spare = append(d.spare, current)
+		case failed || !given || a.instance(current).ID != id:
+			d.keep(id, "it has changed since the autoscaler was told of it")
+		case current.ProviderID == "":
+			d.anonymous = append(d.anonymous, current.Ref())
+		default:
+			d.refs = append(d.refs, current.Ref())
+		}
+	}
+	return d, nil
+}
+
+func (d *deletion) keep(id, reason string) {
+	d.kept = append(d.kept, nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "instance %q is not deleted without a drain: %s", id, reason))
+}
+
+// confirmAnonymous reads afresh whether the machines still have no provider ID. One
+// that has just got it may be a Node that the snapshot cannot tell from a foreign one.
+func (a *Adapter) confirmAnonymous(ctx context.Context, g *group, d *deletion, opts []nodegroup.WriteOption) {
+	if len(d.anonymous) == 0 {
+		return
+	}
+	found, err := a.client.DeleteNodes(ctx, g.id, d.anonymous, append(slices.Clip(opts), nodegroup.DryRun())...)
+	if err != nil {
+		d.kept = append(d.kept, err)
+		return
+	}
+	for _, deletion := range found {
+		if deletion.Node.ProviderID == "" {
+			d.refs = append(d.refs, deletion.Ref)
+		} else {
+			d.keep(deletion.Ref.ID, "it has just got a provider ID")
+		}
+	}
+}
+
+// delete is the client's DeleteNodes. It returns how many of the nodes are gone or going.
+func (a *Adapter) delete(ctx context.Context, g *group, refs []nodegroup.NodeRef, opts ...nodegroup.WriteOption) (gone int, _ error) {
+	deletions, err := a.client.DeleteNodes(ctx, g.id, refs, opts...)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, deletion := range deletions {
+		switch deletion.Outcome {
+		case nodegroup.OutcomeAccepted:
+			g.expect(-1)
+			gone++
+		case nodegroup.OutcomeGoing, nodegroup.OutcomeGone:
+			gone++
+		}
+	}
+	return gone, err
+}

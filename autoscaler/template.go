@@ -1,0 +1,96 @@
+package autoscaler
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
+)
+
+// templateRetry spaces out the tries to get a template that is missing.
+const templateRetry = 30 * time.Second
+
+// model is what is known of a group's new nodes.
+type model struct {
+	// template is the last good one, and templateErr why there has been none.
+	template    *nodegroup.Template
+	templateErr error
+	fetching    *task
+	fetched     time.Time
+	// unlabelled and unpriced are set once the lack of a GPU label or price has been logged.
+	unlabelled, unpriced bool
+}
+
+// shapeless reports whether the autoscaler has neither a template nor a live node to
+// go by. Up to version 1.34, one such group fails the scale-up of every group.
+func (g *group) shapeless() bool {
+	return g.templateErr != nil && g.target == 0 &&
+		!slices.ContainsFunc(g.visible, func(node nodegroup.Node) bool { return node.State == nodegroup.StateRunning })
+}
+
+// TemplateNode returns the Node that a new machine of the group would register. It is
+// never empty: if its size is unknown, the error is [errors.ErrUnsupported].
+func (a *Adapter) TemplateNode(ctx context.Context, group string) (*corev1.Node, error) {
+	g, err := a.group(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	template, err := a.template(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	node := kube.Node(modelPrefix+g.id+"-0", template)
+	if label := a.GPULabel(ctx); template.Capacity.GPUs > 0 && node.Labels[label] == "" {
+		node.Labels[label] = gpuLabelValue(label, template)
+	}
+	return node, nil
+}
+
+// template returns the group's template, or else the last good one.
+func (a *Adapter) template(ctx context.Context, g *group) (nodegroup.Template, error) {
+	a.mu.Lock()
+	first := g.template == nil && g.templateErr == nil
+	a.mu.Unlock()
+	fetch := func(ctx context.Context) (nodegroup.Template, error) { return a.fetchTemplate(ctx, g) }
+	if first {
+		return fetch(ctx)
+	}
+	return read(ctx, a, fetch)
+}
+
+func (a *Adapter) fetchTemplate(ctx context.Context, g *group) (nodegroup.Template, error) {
+	template, err := a.client.Template(ctx, g.id)
+	if err == nil && (template.Capacity.MilliCPU <= 0 || template.Capacity.Memory <= 0) {
+		err = nodegroup.Errorf(errors.ErrUnsupported, "the template of group %s has no CPU or memory", g.id)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case err == nil:
+		g.template, g.templateErr = &template, nil
+	case g.template == nil:
+		if g.templateErr == nil && a.life.Err() == nil {
+			a.log.Warn("a group has no template, and is left out while it is empty", "group", g.id, "error", err)
+		}
+		g.templateErr = err
+		return nodegroup.Template{}, err
+	}
+	return *g.template, nil
+}
+
+// prefetchTemplate gets a missing template before the autoscaler asks. a.mu is held.
+func (a *Adapter) prefetchTemplate(g *group) {
+	if g.template != nil || g.fetching.running() || time.Since(g.fetched) < templateRetry {
+		return
+	}
+	g.fetched = time.Now()
+	g.fetching = a.start(&a.reads, func(ctx context.Context) {
+		// The group keeps the result.
+		_, _ = a.fetchTemplate(ctx, g)
+	})
+}

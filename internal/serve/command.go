@@ -1,0 +1,125 @@
+// Package serve is the command that serves node groups to Cluster Autoscaler.
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/nodegroupkit/nodegroupkit/autoscaler"
+	"github.com/nodegroupkit/nodegroupkit/config"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/metrics"
+)
+
+type flags struct {
+	listen, httpListen string
+	tls                tlsFiles
+	gpuLabel, logLevel string
+}
+
+// Command returns the serve command. Source is called once the flags are parsed.
+func Command(source func() config.Source) *cobra.Command {
+	var f flags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the groups to Cluster Autoscaler over gRPC",
+		Long: `Serve the groups to a Cluster Autoscaler that runs with --cloud-provider=externalgrpc.
+
+Whoever can call the service can delete machines, so any address but loopback needs
+mutual TLS. The cloud is polled only while an autoscaler calls.`,
+		Example: `  nodegroupctl --cloud scaleway serve
+  nodegroupctl --config clouds.yaml serve --listen :8086 --tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			s, err := f.server(command, source())
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			// A second signal ends the process without waiting for writes.
+			context.AfterFunc(ctx, stop)
+			return s.listenAndServe(ctx, f.listen, f.httpListen)
+		},
+	}
+	set := command.Flags()
+	set.StringVar(&f.listen, "listen", "127.0.0.1:8086", "`address` of the gRPC service; any but loopback needs the --tls flags")
+	set.StringVar(&f.httpListen, "http-listen", "127.0.0.1:8087", "`address` of /healthz, /readyz and /metrics")
+	set.StringVar(&f.tls.cert, "tls-cert", "", "PEM `file` with the server's certificate")
+	set.StringVar(&f.tls.key, "tls-key", "", "PEM `file` with the server's key")
+	set.StringVar(&f.tls.clientCA, "tls-client-ca", "", "PEM `file` with the authorities that sign the autoscaler's certificate")
+	set.StringVar(&f.gpuLabel, "gpu-label", "", "`label` that GPU nodes register with (default: the cloud's own, or nvidia.com/gpu.present)")
+	set.StringVar(&f.logLevel, "log-level", "info", "`level` of the log: debug, info, warn or error")
+	return command
+}
+
+// check reports everything that is wrong with the flags, and returns the log level.
+func (f *flags) check() (level slog.Level, _ error) {
+	errs := []error{f.tls.check(), checkListen(f.listen, f.tls.given())}
+	if _, _, err := net.SplitHostPort(f.httpListen); err != nil {
+		errs = append(errs, fmt.Errorf("--http-listen: %w", err))
+	}
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		errs = append(errs, fmt.Errorf("--log-level %q: use debug, info, warn or error", f.logLevel))
+	}
+	if problems := validation.IsQualifiedName(f.gpuLabel); f.gpuLabel != "" && len(problems) > 0 {
+		errs = append(errs, fmt.Errorf("--gpu-label %q is not a label's key: %s", f.gpuLabel, strings.Join(problems, "; ")))
+	}
+	return level, errors.Join(errs...)
+}
+
+// checkListen refuses an address that strangers could reach without a certificate.
+func checkListen(address string, mutualTLS bool) error {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	if !mutualTLS && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return errExposed(address)
+	}
+	return nil
+}
+
+func errExposed(address string) error {
+	return fmt.Errorf("--listen %q is not loopback, and whoever reaches it can delete machines: give --tls-cert, --tls-key and --tls-client-ca", address)
+}
+
+// server makes the server that the flags describe. It sends nothing and opens no socket.
+func (f *flags) server(command *cobra.Command, source config.Source) (*server, error) {
+	level, err := f.check()
+	if err != nil {
+		return nil, err
+	}
+	s := &server{log: slog.New(slog.NewJSONHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: level})), activity: metrics.NewActivity()}
+	if f.tls.given() {
+		if s.tls, err = f.tls.reloading(s.log); err != nil {
+			return nil, err
+		}
+	}
+	source.FollowNodes = true
+	clouds, err := config.Load(source)
+	if err != nil {
+		return nil, err
+	}
+	if s.client, err = config.Join(clouds, nodegroup.WithLogger(s.log), nodegroup.WithObserver(s.activity.Observer())); err != nil {
+		return nil, err
+	}
+	// The autoscaler asks for the label once, so it must not depend on which clouds answer.
+	var names []string
+	for _, cloud := range clouds {
+		names = append(names, cloud.Name)
+	}
+	s.gpuLabel = cmp.Or(f.gpuLabel, autoscaler.DefaultGPULabel(names...))
+	return s, nil
+}

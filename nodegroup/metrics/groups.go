@@ -1,0 +1,77 @@
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// scrapeTimeout bounds a scrape that has to wait for the cloud.
+const scrapeTimeout = 5 * time.Second
+
+func groupDesc(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(namespace+"_"+name, help, append([]string{"cloud", "group"}, labels...), nil)
+}
+
+var (
+	readable    = prometheus.NewDesc(namespace+"_groups_readable", "1 if the groups could be read for this scrape.", nil, nil)
+	minSize     = groupDesc("group_min_size", "The group's minimum size.")
+	maxSize     = groupDesc("group_max_size", "The group's maximum size.")
+	targetSize  = groupDesc("group_target_size", "The number of nodes asked for.")
+	nodeCount   = groupDesc("group_nodes", "The group's nodes and unfilled slots, by state.", "state")
+	blocked     = groupDesc("group_blocked", "1 if the group cannot change in this direction just now.", "direction")
+	snapshotAge = groupDesc("snapshot_age_seconds", "Time since the cloud was last read for the group.")
+)
+
+var states = []nodegroup.State{
+	nodegroup.StateUnfilled, nodegroup.StateCreating, nodegroup.StateRunning, nodegroup.StateFailed, nodegroup.StateDeleting,
+}
+
+// Groups returns a collector of the client's groups: sizes, nodes by state and the age
+// of the snapshot. Each scrape reads the client, which costs no request while its Run
+// method is running.
+func Groups(client nodegroup.NodeGroupClient) prometheus.Collector { return groups{client} }
+
+type groups struct{ client nodegroup.NodeGroupClient }
+
+func (groups) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{readable, minSize, maxSize, targetSize, nodeCount, blocked, snapshotAge} {
+		descs <- desc
+	}
+}
+
+func (c groups) Collect(metrics chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	// A failed scrape would lose the request metrics too, just when they are wanted.
+	listed, err := c.client.Groups(ctx)
+	whole := err == nil
+	for _, group := range listed {
+		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+			metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{label(group.Cloud), label(group.ID)}, labels...)...)
+		}
+		gauge(minSize, float64(group.MinSize))
+		gauge(maxSize, float64(group.MaxSize))
+		gauge(targetSize, float64(group.TargetSize))
+		gauge(blocked, oneIf(group.CannotGrow != ""), "grow")
+		gauge(blocked, oneIf(group.CannotShrink != ""), "shrink")
+		gauge(snapshotAge, time.Since(group.Observed).Seconds())
+
+		nodes, err := c.client.Nodes(ctx, group.ID)
+		if err != nil {
+			whole = false
+			continue
+		}
+		counts := map[nodegroup.State]float64{}
+		for i := range nodes {
+			counts[nodes[i].State]++
+		}
+		for _, state := range states {
+			gauge(nodeCount, counts[state], string(state))
+		}
+	}
+	metrics <- prometheus.MustNewConstMetric(readable, prometheus.GaugeValue, oneIf(whole))
+}
