@@ -233,6 +233,9 @@ func (call *deleteCall) admit(g *groupState, taken map[*entry]bool) bool {
 		call.review(g)
 		refusal = call.refusal(g, taken)
 	}
+	if !call.opts.dryRun && len(call.open()) > 0 {
+		refusal = cmp.Or(refusal, g.tooLate(call.ctx))
+	}
 	if refusal == nil && call.opts.dryRun && len(call.open()) > 0 && g.surplus() != "" {
 		refusal = Errorf(ErrBusy, "%s", g.surplus())
 	}

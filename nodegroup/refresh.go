@@ -165,7 +165,7 @@ func (c *Client) reread(ctx context.Context, g *groupState) *Error {
 	// The write must act on this reading, even if a slow list began later.
 	g.updated = stamp{}
 	g.observe(reading, began)
-	g.pinned = true
+	g.pinned, g.readTook = true, time.Since(began.time)
 	if wasGone || reading.Name != name {
 		c.nameGroups()
 	}

@@ -89,6 +89,9 @@ func (r *resize) persist(ctx context.Context) *Error {
 		}
 		r.c.mu.Lock()
 		step := r.plan()
+		if late := r.g.tooLate(ctx); late != nil && step.write != nil {
+			step.write, step.refusal = nil, late
+		}
 		r.g.pinned = step.write != nil
 		r.c.unlock()
 

@@ -22,6 +22,8 @@ type groupState struct {
 	reading Reading
 	// readAt is when the reading began, and readBefore when the one before did.
 	readAt, readBefore time.Time
+	// readTook is how long the last read before a write took.
+	readTook time.Duration
 	// updated is the start of the reading or the end of a later write. Readings
 	// that began earlier are old news.
 	updated stamp

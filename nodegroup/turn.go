@@ -88,6 +88,19 @@ func (g *groupState) refusal(name string) *Error {
 	return nil
 }
 
+// maxRoundTrip caps the estimate of a write's round trip: a read that took longer
+// has probably waited or been retried.
+const maxRoundTrip = 4 * time.Second
+
+// tooLate refuses a write whose reply would come after the caller has gone, and
+// leave it not knowing.
+func (g *groupState) tooLate(ctx context.Context) *Error {
+	if deadline, _ := ctx.Deadline(); time.Until(deadline) < min(g.readTook, maxRoundTrip) {
+		return Errorf(ErrUnavailable, "not sent: the reply would come after the deadline")
+	}
+	return nil
+}
+
 // patience paces the tries of one write.
 type patience struct {
 	policy          transport.Policy

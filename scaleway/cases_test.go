@@ -2,6 +2,7 @@ package scaleway
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -152,6 +153,24 @@ func TestASlowPoolDoesNotHoldUpGrowth(t *testing.T) {
 		assert.Zero(t, time.Since(began))
 		time.Sleep(15 * time.Minute)
 		assert.Len(t, c.refs(t, "a", nodegroup.StateCreating), 2)
+	})
+}
+
+func TestAWriteThatCannotBeAnsweredInTimeIsNotSent(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
+		victims := c.refs(t, "a", nodegroup.StateRunning)[:1]
+		c.SetLatency(3 * time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		deletions, err := c.DeleteNodes(ctx, "a", victims)
+		require.ErrorIs(t, err, nodegroup.ErrUnavailable)
+		assert.Equal(t, nodegroup.OutcomeKept, deletions[0].Outcome)
+
+		ctx, cancel = context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		_, err = c.Resize(ctx, "a", nodegroup.By(1))
+		require.ErrorIs(t, err, nodegroup.ErrUnavailable)
+		assert.Empty(t, c.Requests(sim.Writes))
 	})
 }
 
