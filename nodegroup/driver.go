@@ -72,7 +72,8 @@ type Reading struct {
 // Machine is a member of a group. Client sets its Group.
 type Machine struct {
 	// Node is creating, running, failed or deleting. An unknown or ambiguous
-	// status is running; failed means that the machine never booted.
+	// status is running; failed means that the machine never booted. A deleting
+	// machine that failed to come up keeps its Failure.
 	Node
 	// Aliases are further keys that find the machine; see [Traits.Keys].
 	Aliases []string

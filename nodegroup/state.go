@@ -191,6 +191,10 @@ func (g *groupState) updateMachine(e *entry, m Machine) {
 	removal, removed := g.promised.removed[m.ID]
 	switch {
 	case m.State == StateDeleting || removed && removal.sure:
+		// A cloud may delete a failed machine before any reading shows it failed.
+		if m.Failure != (Failure{}) && !e.ran && e.State != StateDeleting {
+			e.State, e.Failure, e.NeverBooted = StateFailed, m.Failure, true
+		}
 		g.bequeath(e)
 		m.State, m.Failure, m.NeverBooted = StateDeleting, Failure{}, e.NeverBooted
 		if e.State != StateDeleting {
