@@ -1,3 +1,21 @@
 package config
 
-var rancherKind = kind{name: "rancher"}
+import "github.com/nodegroupkit/nodegroupkit/rancher"
+
+var rancherKind = kind{
+	name: "rancher",
+	fromSection: func(own section, _ []string, _ Source) (connector, error) {
+		config := rancher.ConfigFromEnv()
+		err := decodeSection(own, &config)
+		return bind(rancher.New, config), err
+	},
+	fromProvider: func(source Source) (Cloud, error) {
+		cloud, err := withNodes(source.Nodes)
+		if err != nil {
+			return Cloud{}, err
+		}
+		config, err := rancher.LoadConfig(source.CloudConfig)
+		cloud.connect = bind(rancher.New, config)
+		return cloud, err
+	},
+}

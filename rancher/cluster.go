@@ -1,0 +1,77 @@
+package rancher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+// cluster is a clusters.provisioning.cattle.io object.
+type cluster struct {
+	typed
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
+		RKEConfig struct {
+			MachinePools []poolSpec `json:"machinePools"`
+		} `json:"rkeConfig"`
+	} `json:"spec"`
+}
+
+type poolSpec struct {
+	Name               string            `json:"name"`
+	Quantity           count             `json:"quantity"`
+	EtcdRole           bool              `json:"etcdRole"`
+	ControlPlaneRole   bool              `json:"controlPlaneRole"`
+	AutoscalingMinSize count             `json:"autoscalingMinSize"`
+	AutoscalingMaxSize count             `json:"autoscalingMaxSize"`
+	MachineOS          string            `json:"machineOS"`
+	Labels             map[string]string `json:"labels"`
+	Taints             []nodegroup.Taint `json:"taints"`
+	Annotations        map[string]string `json:"machineDeploymentAnnotations"`
+	MachineConfigRef   struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Name       string `json:"name"`
+	} `json:"machineConfigRef"`
+}
+
+func (c *cluster) pools() []poolSpec { return c.Spec.RKEConfig.MachinePools }
+
+func (c *cluster) indexOf(pool string) int {
+	return slices.IndexFunc(c.pools(), func(spec poolSpec) bool { return spec.Name == pool })
+}
+
+func (a *api) clusterPath() string {
+	return a.path("/apis/provisioning.cattle.io/v1", "clusters", a.config.ClusterName)
+}
+
+func (a *api) getCluster(ctx context.Context) (*cluster, error) {
+	found, err := get[cluster](ctx, a, "get cluster", a.clusterPath(), "Cluster")
+	if errors.Is(err, nodegroup.ErrNotFound) {
+		// "Not found" would tell a caller that a node is not ours, or is gone.
+		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "there is no cluster %q in namespace %q: check clusterName and clusterNamespace",
+			a.config.ClusterName, a.config.ClusterNamespace)
+	}
+	return found, err
+}
+
+// setQuantity changes one pool of the cluster, if its spec is still as it was read.
+// The generation moves with the spec alone, so Rancher's status writes do not disturb it.
+func (a *api) setQuantity(ctx context.Context, read *cluster, index, quantity int) (*cluster, error) {
+	spec, path := read.pools()[index], fmt.Sprint("/spec/rkeConfig/machinePools/", index)
+	reply, err := a.patch(transport.WithOp(ctx, "set quantity", transport.Overwrite), a.clusterPath(), &a.updatesClusters,
+		expect("/metadata/uid", read.Metadata.UID), expect("/metadata/generation", read.Metadata.Generation),
+		expect(path+"/name", spec.Name), set(path+"/quantity", quantity))
+	if err != nil {
+		return nil, err
+	}
+	written, err := decode[cluster](reply, "Cluster")
+	if err != nil {
+		return nil, nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "the reply to a new quantity is not the cluster")
+	}
+	return written, nil
+}

@@ -1,0 +1,182 @@
+package rancher
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// The annotations of the Cluster Autoscaler's provider, in a pool's
+// machineDeploymentAnnotations.
+const (
+	providerPrefix    = "cluster.provisioning.cattle.io/autoscaler-"
+	minSizeAnnotation = providerPrefix + "min-size"
+	maxSizeAnnotation = providerPrefix + "max-size"
+)
+
+// stuckAfter is when a deletion is no longer expected to end at any moment.
+const stuckAfter = 10 * time.Minute
+
+// pool is one machine pool as it was read, and its handle.
+type pool struct {
+	*driver
+	cluster  *cluster
+	index    int
+	spec     *poolSpec
+	machines []machine
+	census
+}
+
+func (d *driver) newPool(cluster *cluster, index int, machines []machine) *pool {
+	p := &pool{driver: d, cluster: cluster, index: index, spec: &cluster.pools()[index], machines: machines}
+	if p.spec.Quantity.known {
+		p.census = takeCensus(machines, p.quantity(), time.Now())
+	}
+	return p
+}
+
+func (p *pool) quantity() int { return p.spec.Quantity.n }
+
+func (p *pool) Read(ctx context.Context) (nodegroup.Reading, error) {
+	fresh, err := p.reread(ctx)
+	if err != nil {
+		return nodegroup.Reading{}, err
+	}
+	return fresh.reading(), nil
+}
+
+func (p *pool) reread(ctx context.Context) (*pool, error) {
+	cluster, err := p.api.getCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p.relist(ctx, cluster)
+}
+
+// relist reads the pool's Machines afresh, and takes the rest from cluster.
+func (p *pool) relist(ctx context.Context, cluster *cluster) (*pool, error) {
+	index := cluster.indexOf(p.spec.Name)
+	if index < 0 {
+		return nil, nodegroup.Errorf(nodegroup.ErrNotFound, "the cluster no longer has the pool")
+	}
+	machines, err := p.api.listMachines(ctx, p.spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	return p.newPool(cluster, index, machines), nil
+}
+
+func (p *pool) reading() nodegroup.Reading {
+	reading := nodegroup.Reading{
+		Group:    nodegroup.Group{ID: p.spec.Name, Name: p.spec.Name, TargetSize: p.quantity(), ReadOnly: p.readOnly(), CannotShrink: p.cannotShrink()},
+		Machines: make([]nodegroup.Machine, len(p.machines)),
+		Untidy:   p.untidy(),
+		Handle:   p,
+	}
+	going := map[*machine]bool{}
+	for _, m := range p.going() {
+		going[m] = true
+	}
+	for i := range p.machines {
+		if reading.Machines[i] = p.machines[i].describe(); going[&p.machines[i]] {
+			reading.Machines[i].State = nodegroup.StateDeleting
+		}
+	}
+	if !p.spec.Quantity.known {
+		reading.TargetSize = len(p.machines)
+	}
+	if p.spec.EtcdRole || p.spec.ControlPlaneRole {
+		reading.Floor = min(1, reading.TargetSize)
+	}
+	p.bound(&reading.Group)
+	return reading
+}
+
+// bound gives the group the bounds that the pool states, or else holds it at its size.
+func (p *pool) bound(group *nodegroup.Group) {
+	group.MinSize, group.MaxSize = group.TargetSize, group.TargetSize
+	low, high := p.spec.AutoscalingMinSize, p.spec.AutoscalingMaxSize
+	minText, hasMin := p.spec.Annotations[minSizeAnnotation]
+	maxText, hasMax := p.spec.Annotations[maxSizeAnnotation]
+	annotated := hasMin && hasMax
+	if annotated {
+		low, high = countOf(minText), countOf(maxText)
+	}
+	if low.known && high.known && low.n <= high.n {
+		group.MinSize, group.MaxSize, group.Autoscaled = low.n, high.n, annotated
+	} else if annotated && group.ReadOnly == "" {
+		group.ReadOnly = fmt.Sprintf("its annotations %s and %s are %.20q and %.20q: need 0 <= minimum <= maximum", minSizeAnnotation, maxSizeAnnotation, minText, maxText)
+	}
+}
+
+func (p *pool) readOnly() string {
+	const optIn = ": name it in allowPools to change it all the same"
+	switch {
+	case p.cluster.Metadata.DeletionTimestamp != "":
+		return "the cluster is being deleted"
+	case !p.spec.Quantity.known:
+		return "it has no quantity, so its size is Cluster API's choice: set one"
+	case slices.ContainsFunc(p.cluster.pools()[p.index+1:], func(other poolSpec) bool { return other.Name == p.spec.Name }):
+		return "the cluster has several pools of this name"
+	case slices.Contains(p.config.AllowPools, p.spec.Name):
+		return ""
+	case p.spec.EtcdRole || p.spec.ControlPlaneRole:
+		return "it has the etcd or control-plane role" + optIn
+	case p.spec.AutoscalingMinSize.known || p.spec.AutoscalingMaxSize.known:
+		return "it belongs to Rancher's own autoscaler" + optIn
+	}
+	return ""
+}
+
+func (p *pool) cannotShrink() string {
+	switch {
+	case p.rolling:
+		return "a rollout is under way, in which Cluster API would choose which machines go"
+	case len(p.foreign) > 0:
+		return fmt.Sprintf("another tool has left Machines marked for deletion, which would go in place of the named ones. "+
+			"If nothing is deleting them, run this against Rancher's own cluster: kubectl -n %s annotate machines.cluster.x-k8s.io %s %s-",
+			p.config.ClusterNamespace, names(p.foreign), markKey)
+	}
+	return ""
+}
+
+func names(machines []*machine) string {
+	all := make([]string, len(machines))
+	for i, m := range machines {
+		all[i] = m.Metadata.Name
+	}
+	return strings.Join(all, " ")
+}
+
+func (p *pool) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
+	// A higher quantity would call off the deletions that Rancher has not begun.
+	if going := p.going(); len(going) > 0 {
+		if _, err := p.finishAbsorbed(ctx); err != nil {
+			return nodegroup.Receipt{}, sizeUnchanged(err)
+		}
+		return nodegroup.Receipt{}, busy("Rancher has yet to begin deleting %s", names(going))
+	}
+	_, err := p.api.setQuantity(ctx, p.cluster, p.index, p.quantity()+n)
+	return nodegroup.Receipt{}, err
+}
+
+func (p *pool) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
+	// A MachineSet fills a place the moment that a deleting Machine leaves it. The
+	// newcomer can then be removed by name.
+	for i := range p.machines {
+		if m := &p.machines[i]; m.deleting() && time.Since(lenient.Time(m.Metadata.DeletionTimestamp)) < stuckAfter {
+			return nodegroup.Receipt{}, busy("the place of Machine %s, which is being deleted, may be filled at any moment", m.Metadata.Name)
+		}
+	}
+	// A lower quantity would make any mark of ours look paid for.
+	err := p.clearWay(ctx, nil)
+	if err == nil {
+		_, err = p.api.setQuantity(ctx, p.cluster, p.index, p.quantity()-n)
+	}
+	return nodegroup.Receipt{}, err
+}

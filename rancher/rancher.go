@@ -1,0 +1,90 @@
+// Package rancher manages the machine pools of one RKE2 or K3s cluster that Rancher
+// provisions, from Rancher 2.9 on.
+//
+// A group is a pool, and its ID the pool's name. A node is a Cluster API Machine, and
+// its ID the Machine's UID. A pool without the autoscaler's annotations is bounded by
+// its own size: give it bounds with [nodegroup.WithBounds]. See docs/rancher.md for
+// permissions and limits.
+package rancher
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+const (
+	cloudName = "rancher"
+	// Reads are consistent. lag is for a new quantity to become Machines.
+	lag = 3 * time.Second
+)
+
+// Rancher has no fixed limit. These are kube-controller-manager's, with room in the
+// burst for a large delete.
+var limits = transport.Limits{Rate: 20, Burst: 60}
+
+// New returns a client for the configured cluster. It sends nothing.
+func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
+	config, err := config.checked()
+	if err != nil {
+		return nil, err
+	}
+	return nodegroup.New(func(base transport.Config) (nodegroup.Driver, error) {
+		api, err := newAPI(config, base)
+		return &driver{api: api, config: config, log: base.Logger}, err
+	}, opts...)
+}
+
+type driver struct {
+	api    *api
+	config Config
+	log    *slog.Logger
+	// shapes holds what machine configs say of their nodes, by path.
+	shapes nodegroup.Catalog[nodegroup.Resources]
+}
+
+func (d *driver) Traits() nodegroup.Traits {
+	return nodegroup.Traits{Cloud: cloudName, Lag: lag, Keys: d.keys}
+}
+
+// keys takes every provider ID for one of ours, since it may be any cloud's.
+func (d *driver) keys(ref nodegroup.NodeRef) []string {
+	name := ref.Annotations[nodeMachineAnnotation]
+	// Cluster API annotates the nodes of other management clusters too.
+	if owner := ref.Annotations[clusterNameKey]; owner != "" && owner != d.config.ClusterName {
+		name = ""
+	}
+	var keys []string
+	for _, key := range [...]string{ref.ProviderID, ref.Labels[nodeMachineLabel], name} {
+		if key != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
+	cluster, err := d.api.getCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machines, err := d.api.listMachines(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	byPool := map[string][]machine{}
+	for _, m := range machines {
+		name := m.Metadata.Labels[poolLabel]
+		byPool[name] = append(byPool[name], m)
+	}
+	var readings []nodegroup.Reading
+	for index, spec := range cluster.pools() {
+		if spec.Name != "" && cluster.indexOf(spec.Name) == index {
+			readings = append(readings, d.newPool(cluster, index, byPool[spec.Name]).reading())
+		}
+	}
+	return readings, nil
+}
