@@ -1,0 +1,38 @@
+{{- define "nodegroupkit.autoscaler" -}}
+{{- $cluster := semver .Capabilities.KubeVersion.Version -}}
+name: cluster-autoscaler
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default (printf "v%d.%d.0" $cluster.Major $cluster.Minor)) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+command: [./cluster-autoscaler]
+args:
+  - --cloud-provider=externalgrpc
+  - --cloud-config=/etc/cluster-autoscaler/externalgrpc.yaml
+  - --namespace={{ .Release.Namespace }}
+  - --address=:8085
+  {{- include "nodegroupkit.flags" .Values.extraArgs | indent 2 }}
+ports:
+  - {name: http, containerPort: 8085}
+livenessProbe:
+  httpGet: {path: /health-check, port: http}
+  timeoutSeconds: 5
+resources: {{- toYaml .Values.resources | nindent 2 }}
+securityContext: {{- toYaml .Values.containerSecurityContext | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
+volumeMounts:
+  - {name: externalgrpc, mountPath: /etc/cluster-autoscaler, readOnly: true}
+  - {name: service-account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+{{- end }}
+
+{{- define "nodegroupkit.autoscalerVolumes" -}}
+- name: externalgrpc
+  configMap: {name: {{ include "nodegroupkit.fullname" . | quote }}}
+- name: service-account
+  projected:
+    sources:
+      - serviceAccountToken: {path: token}
+      - configMap:
+          name: kube-root-ca.crt
+          items: [{key: ca.crt, path: ca.crt}]
+      - downwardAPI:
+          items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+{{- end }}
