@@ -48,7 +48,7 @@ func Start(t testing.TB, env []string, program string, args ...string) *Process 
 	require.NoError(t, err)
 	defer log.Close() //nolint:errcheck // The program writes through its own copy.
 
-	cmd := exec.Command(Find(t, program), args...) //nolint:gosec,noctx // The test names the program, and Cleanup ends it.
+	cmd := exec.Command(Find(t, program), args...)
 	cmd.Env = append([]string{"HOME=" + dir}, env...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
 	require.NoError(t, cmd.Start())
