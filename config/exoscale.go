@@ -1,3 +1,35 @@
 package config
 
-var exoscaleKind = kind{name: "exoscale"}
+import (
+	"strings"
+
+	"github.com/nodegroupkit/nodegroupkit/exoscale"
+)
+
+var exoscaleKind = kind{
+	name: "exoscale",
+	fromSection: func(own section, groups []string, source Source) (connector, error) {
+		config := exoscale.ConfigFromEnv()
+		err := decodeSection(own, &config)
+		return bind(exoscale.New, withExoscaleScope(config, groups, source)), err
+	},
+	fromProvider: func(source Source) (Cloud, error) {
+		cloud, err := withNodes(source.Nodes)
+		if err != nil {
+			return Cloud{}, err
+		}
+		config, err := exoscale.LoadConfig(source.CloudConfig)
+		cloud.connect = bind(exoscale.New, withExoscaleScope(config, cloud.Groups, source))
+		return cloud, err
+	},
+}
+
+// withExoscaleScope gives a scope to a configuration that has none: the pools of
+// the caller's nodes, or else the groups that have settings.
+func withExoscaleScope(config exoscale.Config, groups []string, source Source) exoscale.Config {
+	config.FollowNodes = source.FollowNodes
+	if !source.FollowNodes && strings.TrimSpace(config.ClusterID) == "" && len(config.Pools) == 0 {
+		config.Pools = groups
+	}
+	return config
+}

@@ -1,0 +1,149 @@
+package exoscale
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/settings"
+	"github.com/nodegroupkit/nodegroupkit/internal/textfile"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// Config says which pools to manage. Exoscale lists a whole account at once, so
+// one of ClusterID, Pools and FollowNodes is required.
+type Config struct {
+	// Zone is the pools' zone, such as "de-fra-1".
+	Zone      string           `json:"zone"`
+	APIKey    nodegroup.Secret `json:"apiKey"`
+	APISecret nodegroup.Secret `json:"apiSecret"`
+
+	// ClusterID is the UUID of the SKS cluster whose nodepools are managed.
+	ClusterID string `json:"clusterID"`
+	// Pools holds the names or IDs of the nodepools and Instance Pools to manage.
+	// Beside a ClusterID, it picks among that cluster's nodepools.
+	Pools []string `json:"pools"`
+	// FollowNodes applies if neither of those is set. It manages the pool of each
+	// node that Locate is given, so give it only nodes of your own cluster.
+	FollowNodes bool `json:"-"`
+
+	// APIEndpoint defaults to https://ENVIRONMENT-ZONE.exoscale.com/v2.
+	APIEndpoint string `json:"apiEndpoint"`
+	// APIEnvironment defaults to "api".
+	APIEnvironment string `json:"apiEnvironment"`
+}
+
+const credentialsVariable = "EXOSCALE_API_CREDENTIALS_FILE" //nolint:gosec // It is a name.
+
+// ConfigFromEnv reads EXOSCALE_ZONE, EXOSCALE_API_KEY, EXOSCALE_API_SECRET,
+// EXOSCALE_SKS_CLUSTER_ID, EXOSCALE_API_ENDPOINT and EXOSCALE_API_ENVIRONMENT.
+// Without a key and secret, it uses the file in EXOSCALE_API_CREDENTIALS_FILE.
+func ConfigFromEnv() Config { return fromEnv(settings.Env(credentialsVariable)) }
+
+// LoadConfig is [ConfigFromEnv] with the credentials file at that path, if one is
+// given, and checks that the file can be used. It is JSON with "api_key" and
+// "api_secret", as for Exoscale's cloud controller, and can rotate.
+func LoadConfig(credentialsPath string) (Config, error) {
+	path := cmp.Or(credentialsPath, settings.Env(credentialsVariable))
+	if path != "" && !credentialsInEnv() {
+		if _, err := readCredentials(path); err != nil {
+			return Config{}, &nodegroup.Error{Kind: nodegroup.ErrInvalid, Cloud: cloudName, Op: "configuration", Err: err}
+		}
+	}
+	return fromEnv(path), nil
+}
+
+func credentialsInEnv() bool {
+	return settings.Env("EXOSCALE_API_KEY") != "" && settings.Env("EXOSCALE_API_SECRET") != ""
+}
+
+func fromEnv(credentialsPath string) Config {
+	config := Config{
+		Zone:           settings.Env("EXOSCALE_ZONE"),
+		APIKey:         nodegroup.SecretValue(settings.Env("EXOSCALE_API_KEY")),
+		APISecret:      nodegroup.SecretValue(settings.Env("EXOSCALE_API_SECRET")),
+		ClusterID:      settings.Env("EXOSCALE_SKS_CLUSTER_ID"),
+		APIEndpoint:    settings.Env("EXOSCALE_API_ENDPOINT"),
+		APIEnvironment: settings.Env("EXOSCALE_API_ENVIRONMENT"),
+	}
+	if credentialsPath != "" && !credentialsInEnv() {
+		config.APIKey = nodegroup.SecretFunc(func(context.Context) (string, error) {
+			file, err := readCredentials(credentialsPath)
+			return file.Key, err
+		})
+		config.APISecret = nodegroup.SecretFunc(func(context.Context) (string, error) {
+			file, err := readCredentials(credentialsPath)
+			return file.Secret, err
+		})
+	}
+	return config
+}
+
+type credentials struct {
+	Key    string `json:"api_key"`
+	Secret string `json:"api_secret"`
+}
+
+func readCredentials(path string) (file credentials, err error) {
+	content, err := textfile.Read(path)
+	if err != nil {
+		return credentials{}, err
+	}
+	if err := json.Unmarshal(content, &file); err != nil {
+		return credentials{}, fmt.Errorf("%s is not a JSON credentials file: %w", path, err)
+	}
+	if strings.TrimSpace(file.Key) == "" || strings.TrimSpace(file.Secret) == "" {
+		return credentials{}, fmt.Errorf("%s needs both api_key and api_secret", path)
+	}
+	return file, nil
+}
+
+// The zone and environment go into a host name.
+var (
+	zonePattern        = regexp.MustCompile(`^[a-z]{2}-[a-z]+-[0-9]+$`)
+	environmentPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
+)
+
+func (c Config) checked() (Config, error) {
+	var check settings.Check
+	tidy := func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+	c.Zone, c.ClusterID, c.APIEnvironment = tidy(c.Zone), tidy(c.ClusterID), cmp.Or(tidy(c.APIEnvironment), "api")
+	check.Require(c.Zone != "", "zone", "EXOSCALE_ZONE")
+	check.Require(!c.APIKey.IsZero(), "apiKey", "EXOSCALE_API_KEY")
+	check.Require(!c.APISecret.IsZero(), "apiSecret", "EXOSCALE_API_SECRET")
+	if c.Zone != "" && !zonePattern.MatchString(c.Zone) {
+		check.Faultf("zone %q is not a zone such as de-fra-1", c.Zone)
+	}
+	if c.ClusterID != "" && !isUUID(c.ClusterID) {
+		check.Faultf("clusterID %q is not a UUID", c.ClusterID)
+	}
+	if !environmentPattern.MatchString(c.APIEnvironment) {
+		check.Faultf("apiEnvironment %q is not a word such as api", c.APIEnvironment)
+	}
+
+	pools := make([]string, len(c.Pools))
+	for i, name := range c.Pools {
+		if pools[i] = strings.TrimSpace(name); isUUID(pools[i]) {
+			pools[i] = tidy(name)
+		} else if pools[i] == "" {
+			check.Faultf("pools[%d] is blank", i)
+		}
+	}
+	scoped := c.ClusterID != "" || len(pools) > 0
+	if !scoped && !c.FollowNodes {
+		check.Faultf("nothing says which pools are yours: set clusterID (or EXOSCALE_SKS_CLUSTER_ID), or name them in pools (or --nodes)")
+	}
+	c.Pools, c.FollowNodes = pools, !scoped
+
+	if strings.TrimSpace(c.APIEndpoint) == "" {
+		c.APIEndpoint = "https://" + c.APIEnvironment + "-" + c.Zone + ".exoscale.com"
+	} else {
+		c.APIEndpoint = check.Endpoint("apiEndpoint", c.APIEndpoint)
+	}
+	// Exoscale's own tools differ on whether the version is part of the setting.
+	c.APIEndpoint = strings.TrimSuffix(c.APIEndpoint, "/v2") + "/v2"
+	return c, check.Err(cloudName)
+}

@@ -1,0 +1,94 @@
+package exoscale
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
+	known, latest := map[string]*handle{}, account{quota: quota{Limit: -1}}
+	for _, reading := range hints.Known {
+		h := reading.Handle.(*handle)
+		if known[h.id] = h; h.account.quotaRead.After(latest.quotaRead) {
+			latest = h.account
+		}
+	}
+	s := newSurvey(ctx, d.api, latest)
+	d.ask(s, known, hints.Sought)
+	if err := s.requests.Wait(); err != nil {
+		return nil, err
+	}
+	groups, err := d.inScope(ctx, s, known, hints.Sought)
+	if err != nil {
+		return nil, err
+	}
+
+	readings, members := make([]nodegroup.Reading, len(groups)), s.members()
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelGets)
+	for i, g := range groups {
+		reads.Go(func() error {
+			h := &handle{driver: d, group: *g, account: s.account}
+			if h.needsPool() {
+				if err := h.readPool(ctx, d.api); errors.Is(err, nodegroup.ErrNotFound) {
+					return nil
+				} else if err != nil {
+					return err
+				}
+			}
+			err := h.gather(ctx, members[g.id], known[g.id])
+			readings[i] = h.reading()
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	readings = slices.DeleteFunc(readings, func(r nodegroup.Reading) bool { return r.Handle == nil })
+	if len(known) == 0 {
+		return readings, d.checkNames(s, readings)
+	}
+	return readings, nil
+}
+
+// ask starts the three requests that tell the most. Nodepools at rest need no list
+// of Instance Pools, and plain pools none of clusters. That leaves room for the quota.
+func (d *driver) ask(s *survey, known map[string]*handle, sought []string) {
+	sks, pools := d.config.ClusterID != "", false
+	for _, h := range known {
+		sks = sks || h.nodepool != nil
+		pools = pools || h.nodepool == nil || h.pending() != "" || h.live() != h.size() || h.failure() != nodegroup.Failure{}
+	}
+	searching := d.config.ClusterID == "" && slices.ContainsFunc(d.config.Pools, func(name string) bool { return pinned(known, name) == nil })
+	clusters := sks || searching || d.config.FollowNodes && len(sought) > 0
+	for _, h := range known {
+		clusters = clusters || h.pool.Manager != nil
+	}
+	pools = pools || searching
+
+	s.listInstances("")
+	if clusters {
+		s.listClusters(sks)
+	}
+	if pools {
+		s.listPools()
+	}
+	if !clusters || !pools || time.Since(s.account.quotaRead) >= recheck {
+		s.readQuota()
+	}
+}
+
+// needsPool reports whether the lists leave out the group itself, its members or
+// the cause of its failure.
+func (h *handle) needsPool() bool {
+	if h.account.denies(listInstances) && h.pool.Instances == nil {
+		return true
+	}
+	return h.pool.ID == "" && (h.nodepool == nil || h.nodepool.failing())
+}

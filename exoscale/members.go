@@ -1,0 +1,147 @@
+package exoscale
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	v3 "github.com/exoscale/egoscale/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+const (
+	// firstBoot is the age after which an instance that is starting may have run before.
+	firstBoot = 15 * time.Minute
+	// evictionTime is how long an evicted instance is expected to change state.
+	evictionTime = 5 * time.Minute
+	// parallelGets bounds connections, not the rate: the limiter does that.
+	parallelGets = 16
+)
+
+type instance struct {
+	ref
+	Name      string           `json:"name"`
+	State     v3.InstanceState `json:"state"`
+	Manager   ref              `json:"manager"`
+	CreatedAt string           `json:"created-at"`
+	IPv4      string           `json:"public-ip"`
+	IPv6      string           `json:"ipv6-address"`
+	// carried marks one that was taken over from an earlier reading, unread.
+	carried bool
+}
+
+func (i *instance) going() bool {
+	return i.State == v3.InstanceStateDestroying || i.State == v3.InstanceStateDestroyed || i.State == v3.InstanceStateExpunging
+}
+
+func (i *instance) settled() bool {
+	return i.State == v3.InstanceStateRunning || i.State == v3.InstanceStateStopped
+}
+
+// machine never reports a failure: nothing says that an instance in error did not run.
+func (i *instance) machine() nodegroup.Machine {
+	node := nodegroup.Node{ID: i.ID, Name: i.Name, State: nodegroup.StateRunning, Created: lenient.Time(i.CreatedAt)}
+	if i.ID != "" {
+		node.ProviderID = providerPrefix + i.ID
+	}
+	for _, text := range [...]string{i.IPv4, i.IPv6} {
+		if address, err := netip.ParseAddr(text); err == nil {
+			node.Addresses = append(node.Addresses, address)
+		}
+	}
+	if i.going() {
+		node.State = nodegroup.StateDeleting
+	} else if i.State == v3.InstanceStateStarting && time.Since(node.Created) < firstBoot {
+		node.State = nodegroup.StateCreating
+	}
+	return nodegroup.Machine{Node: node}
+}
+
+// eviction is the last evict request of a group.
+type eviction struct {
+	ids  []string
+	sent time.Time
+}
+
+func (e *eviction) names(id string) bool {
+	return e != nil && time.Since(e.sent) < evictionTime && slices.Contains(e.ids, id)
+}
+
+func (h *handle) live() (n int) {
+	for i := range h.members {
+		if !h.members[i].going() {
+			n++
+		}
+	}
+	return n
+}
+
+// gather sets the members: those that were seen, and any others that the pool
+// names. Those are read one by one, unless the key may not list instances and
+// they had settled by the earlier reading.
+func (h *handle) gather(ctx context.Context, seen []instance, earlier *handle) error {
+	known := make(map[string]bool, len(seen))
+	for i := range seen {
+		known[seen[i].ID] = true
+	}
+	settled := map[string]instance{}
+	if earlier != nil && h.account.denies(listInstances) {
+		h.evicted.Store(earlier.evicted.Load())
+		for _, member := range earlier.members {
+			if member.settled() && !h.evicted.Load().names(member.ID) {
+				member.carried = true
+				settled[member.ID] = member
+			}
+		}
+	}
+	h.members = slices.Clone(seen)
+	for _, named := range h.pool.Instances {
+		if member, carry := settled[named.ID]; carry && !known[named.ID] {
+			h.members = append(h.members, member)
+		} else if !known[named.ID] {
+			h.members = append(h.members, instance{ref: named})
+		}
+	}
+	if err := h.api.update(ctx, h.members[len(seen):], func(i *instance) bool { return !i.carried }); err != nil {
+		return err
+	}
+
+	staying := 0
+	for i := range h.members {
+		if !h.members[i].going() && !h.evicted.Load().names(h.members[i].ID) {
+			staying++
+		}
+	}
+	if staying <= h.size() {
+		return nil
+	}
+	// Something else is removing members, and only they can say which.
+	return h.api.update(ctx, h.members, func(i *instance) bool { return i.carried })
+}
+
+// update reads the picked instances again, in place.
+func (a *api) update(ctx context.Context, instances []instance, pick func(*instance) bool) error {
+	gets, ctx := errgroup.WithContext(ctx)
+	gets.SetLimit(parallelGets)
+	for i := range instances {
+		old := &instances[i]
+		if old.ID == "" || !pick(old) {
+			continue
+		}
+		gets.Go(func() error {
+			fresh, err := get[instance](ctx, a, "instance", old.ID)
+			if errors.Is(err, nodegroup.ErrNotFound) {
+				// While a pool names it, its place must not look unfilled.
+				fresh, err = instance{ref: old.ref, Name: old.Name, State: v3.InstanceStateDestroyed}, nil
+			}
+			*old = fresh
+			return err
+		})
+	}
+	return gets.Wait()
+}

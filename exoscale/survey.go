@@ -1,0 +1,133 @@
+package exoscale
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	v3 "github.com/exoscale/egoscale/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// recheck is how long a refusal of a list stands, and the longest that the quota
+// goes unread. Its usage lags by about as much.
+const recheck = 10 * time.Minute
+
+// account is what one reading hands to the next about the key and the quota.
+type account struct {
+	// denied holds when the key was last refused each list.
+	denied    map[string]time.Time
+	quota     quota
+	quotaRead time.Time
+}
+
+func (a *account) denies(op string) bool { return !a.denied[op].IsZero() }
+
+// survey is one round of parallel requests, and what they showed.
+type survey struct {
+	api      *api
+	requests *errgroup.Group
+	ctx      context.Context
+
+	// mu guards account.denied while requests are out.
+	mu        sync.Mutex
+	account   account
+	clusters  []cluster
+	pools     []pool
+	instances []instance
+}
+
+func newSurvey(ctx context.Context, a *api, earlier account) *survey {
+	s := &survey{api: a, account: earlier}
+	s.requests, s.ctx = errgroup.WithContext(ctx)
+	s.account.denied = map[string]time.Time{}
+	maps.Copy(s.account.denied, earlier.denied)
+	return s
+}
+
+// ifAllowed starts a request that a restricted key can do without.
+func (s *survey) ifAllowed(op string, request func() error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.account.denied[op]) < recheck {
+		return
+	}
+	delete(s.account.denied, op)
+	s.requests.Go(func() error {
+		err := request()
+		if !forbidden(err) {
+			return err
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.account.denied[op] = time.Now()
+		return nil
+	})
+}
+
+func (s *survey) listClusters(required bool) {
+	request := func() (err error) { s.clusters, err = s.api.clusters(s.ctx); return err }
+	if required {
+		s.requests.Go(request)
+	} else {
+		s.ifAllowed(listClusters, request)
+	}
+}
+
+func (s *survey) listPools() {
+	s.ifAllowed(listPools, func() (err error) { s.pools, err = s.api.pools(s.ctx); return err })
+}
+
+func (s *survey) listInstances(poolID string) {
+	s.ifAllowed(listInstances, func() (err error) { s.instances, err = s.api.instances(s.ctx, poolID); return err })
+}
+
+func (s *survey) readQuota() {
+	s.account.quotaRead = time.Now()
+	s.ifAllowed(getQuota, func() (err error) { s.account.quota, err = s.api.quota(s.ctx); return err })
+}
+
+// groups joins the nodepools and Instance Pools, by the pool's ID.
+func (s *survey) groups() map[string]*group {
+	groups := map[string]*group{}
+	for _, p := range s.pools {
+		groups[p.ID] = &group{id: p.ID, pool: p}
+	}
+	for c := range s.clusters {
+		for n := range s.clusters[c].Nodepools {
+			nodepool := &s.clusters[c].Nodepools[n]
+			if groups[nodepool.Pool.ID] == nil {
+				groups[nodepool.Pool.ID] = &group{id: nodepool.Pool.ID}
+			}
+			groups[nodepool.Pool.ID].nodepool, groups[nodepool.Pool.ID].cluster = nodepool, &s.clusters[c]
+		}
+	}
+	// A nodepool that is being created may have no pool yet.
+	delete(groups, "")
+	return groups
+}
+
+// members sorts the instances by pool.
+func (s *survey) members() map[string][]instance {
+	members := map[string][]instance{}
+	for _, i := range s.instances {
+		members[i.Manager.ID] = append(members[i.Manager.ID], i)
+	}
+	return members
+}
+
+// readPool reads the group's Instance Pool by itself. Only a group with no
+// nodepool is gone once that is.
+func (g *group) readPool(ctx context.Context, a *api) error {
+	p, err := get[pool](ctx, a, "instance-pool", g.id)
+	if err == nil {
+		g.pool = p
+	} else if g.nodepool != nil && errors.Is(err, nodegroup.ErrNotFound) {
+		g.pool, err = pool{shape: shape{ref: ref{g.id}}, State: v3.InstancePoolStateDestroying}, nil
+	}
+	return err
+}
