@@ -27,6 +27,8 @@ type Source struct {
 	// FollowNodes lets an Exoscale client that is given no cluster manage the pools
 	// of the nodes that it is asked to locate, as the autoscaler's provider does.
 	FollowNodes bool
+
+	ignoreEnvironment bool
 }
 
 // Client is what [Open] returns: one cloud's client, or several as one.

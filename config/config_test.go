@@ -123,6 +123,15 @@ func TestMissingValuesOfAllCloudsAreReportedTogether(t *testing.T) {
 	}
 }
 
+func TestTheEnvironmentCanBeIgnored(t *testing.T) {
+	t.Setenv("SCW_SECRET_KEY", "key")
+	file := "clouds:\n- scaleway: {region: fr-par, clusterID: " + scalewaysim.ClusterID + "}\n"
+	_, err := Open(Source{File: saved(t, file)})
+	require.NoError(t, err)
+	_, err = Open(Source{File: saved(t, "ignoreEnvironment: true\n"+file)})
+	require.ErrorContains(t, err, "secretKey")
+}
+
 func TestAKeyFileAndNodesFlags(t *testing.T) {
 	cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "workers"})
 	key := saved(t, cloud.Secret()+"\n")

@@ -92,8 +92,9 @@ func parse(content []byte, source Source) ([]Cloud, error) {
 		return nil, err
 	}
 	file := struct {
-		Version int                  `json:"version"`
-		Clouds  []map[string]section `json:"clouds"`
+		Version           int                  `json:"version"`
+		IgnoreEnvironment bool                 `json:"ignoreEnvironment"`
+		Clouds            []map[string]section `json:"clouds"`
 	}{Version: formatVersion}
 	switch err := decodeSection(data, &file); {
 	case file.Version != formatVersion:
@@ -105,6 +106,7 @@ func parse(content []byte, source Source) ([]Cloud, error) {
 	case len(file.Clouds) > 1 && len(source.Nodes) > 0:
 		return nil, errors.New("--nodes does not say which of its clouds is meant: put the bounds in the file")
 	}
+	source.ignoreEnvironment = file.IgnoreEnvironment
 	clouds, errs := make([]Cloud, len(file.Clouds)), []error(nil)
 	for i, entry := range file.Clouds {
 		if clouds[i], err = parseEntry(entry, source); err != nil {

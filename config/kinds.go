@@ -38,6 +38,15 @@ func kindNamed(name string) (kind, error) {
 	return kind{}, invalid("%q is not one of the clouds %s", name, strings.Join(CloudNames(), ", "))
 }
 
+// base returns what a cloud's section is read over: the environment, unless the
+// file ignores it.
+func base[C any](source Source, fromEnv func() C) (config C) {
+	if source.ignoreEnvironment {
+		return config
+	}
+	return fromEnv()
+}
+
 // bind makes a connector of a cloud's constructor and its Config.
 func bind[C any](connect func(C, ...nodegroup.Option) (*nodegroup.Client, error), config C) connector {
 	return func(opts ...nodegroup.Option) (*nodegroup.Client, error) { return connect(config, opts...) }

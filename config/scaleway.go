@@ -4,8 +4,8 @@ import "github.com/nodegroupkit/nodegroupkit/scaleway"
 
 var scalewayKind = kind{
 	name: "scaleway",
-	fromSection: func(own section, _ []string, _ Source) (connector, error) {
-		config := scaleway.ConfigFromEnv()
+	fromSection: func(own section, _ []string, source Source) (connector, error) {
+		config := base(source, scaleway.ConfigFromEnv)
 		err := decodeSection(own, &config)
 		return bind(scaleway.New, config), err
 	},
