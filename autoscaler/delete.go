@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -87,9 +88,14 @@ func (a *Adapter) sortOut(ctx context.Context, g *group, nodes []*corev1.Node) (
 	a.observe(ctx, g, true)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	byID, byInstance := map[string]nodegroup.Node{}, map[string]nodegroup.Node{}
-	for _, node := range slices.Concat(g.nodes, g.visible) {
-		byID[node.ID], byInstance[node.ID], byInstance[a.instance(node).ID] = node, node, node
+	// live finds the nodes that are not going, by their own IDs and by their instances'.
+	live := map[string][]nodegroup.Node{}
+	for _, node := range slices.Concat(g.nodes, g.presumed()) {
+		if node.State != nodegroup.StateDeleting {
+			for _, key := range slices.Compact([]string{node.ID, a.instance(node).ID}) {
+				live[key] = append(live[key], node)
+			}
+		}
 	}
 	for _, node := range undrained {
 		id, _ := madeUp(node)
@@ -97,20 +103,21 @@ func (a *Adapter) sortOut(ctx context.Context, g *group, nodes []*corev1.Node) (
 		if given && m.group != g.id {
 			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "instance %q belongs to group %s", id, m.group)
 		}
-		current, listed := byID[m.id]
-		if !given {
-			current, listed = byInstance[id]
-		}
-		failed := node.Annotations[madeUpAnnotation] == "create-error"
-		switch {
-		case !listed || current.State == nodegroup.StateDeleting:
+		matches := live[cmp.Or(m.id, id)]
+		if len(matches) == 0 {
 			d.gone++
+			continue
+		}
+		current, failed := matches[0], node.Annotations[madeUpAnnotation] == "create-error"
+		switch {
 		case a.isRegistered(current):
 			d.keep(id, "it has registered as a Node")
 		case a.expendable(current):
 			d.spare = append(d.spare, current)
 		case failed || !given || a.instance(current).ID != id:
 			d.keep(id, "it has changed since the autoscaler was told of it")
+		case len(live[id]) > 1:
+			d.keep(id, "several machines have this ID")
 		case current.ProviderID == "":
 			d.anonymous = append(d.anonymous, current.Ref())
 		default:

@@ -54,7 +54,7 @@ func (a *Adapter) Refresh(ctx context.Context) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.age()
+	a.age(a.groups)
 	a.prices.shapes = nil
 	for _, g := range a.groups {
 		a.giveUpIfDue(g)

@@ -33,13 +33,20 @@ type memory struct {
 	aged    time.Time
 }
 
-// age forgets what has not been used for a generation or two.
-func (m *memory) age() {
-	if time.Since(m.aged) >= generation {
-		m.aged = time.Now()
-		m.registered.age()
-		m.given.age()
-		m.lookups.age()
+// age forgets what has not been used for a generation or two, but never that a machine
+// of these groups has registered.
+func (m *memory) age(groups map[string]*group) {
+	if time.Since(m.aged) < generation {
+		return
+	}
+	m.aged = time.Now()
+	m.registered.age()
+	m.given.age()
+	m.lookups.age()
+	for _, g := range groups {
+		for _, node := range g.nodes {
+			m.registered.get(machineOf(node))
+		}
 	}
 }
 

@@ -15,6 +15,8 @@ const (
 	staleAfter = time.Minute
 	// patience is the longest that a call waits for the cloud when it can do without.
 	patience = time.Second
+	// longPatience is the longest that it waits for what is worth holding up a loop for.
+	longPatience = 5 * time.Second
 	// rest is how long reads stop waiting after one has failed, and the pace of
 	// polling a client that has no Run method.
 	rest = 5 * time.Second

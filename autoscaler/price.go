@@ -134,6 +134,8 @@ func (a *Adapter) shapes(ctx context.Context) (map[string]shape, error) {
 	groups := a.all()
 	a.mu.Unlock()
 
+	ctx, cancel := context.WithTimeout(ctx, longPatience)
+	defer cancel()
 	found := make([]shape, len(groups))
 	var lookups sync.WaitGroup
 	for i, g := range groups {

@@ -58,6 +58,8 @@ func (a *Adapter) template(ctx context.Context, g *group) (nodegroup.Template, e
 	a.mu.Unlock()
 	fetch := func(ctx context.Context) (nodegroup.Template, error) { return a.fetchTemplate(ctx, g) }
 	if first {
+		ctx, cancel := context.WithTimeout(ctx, longPatience)
+		defer cancel()
 		return fetch(ctx)
 	}
 	return read(ctx, a, fetch)

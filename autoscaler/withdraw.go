@@ -15,8 +15,6 @@ const (
 	// A give-up that fails is tried again after firstRetry, then less and less often.
 	firstRetry = 10 * time.Second
 	lastRetry  = 5 * time.Minute
-	// giveUpTimeout outlasts the wait for a slot to be proven empty on any cloud.
-	giveUpTimeout = 5 * time.Minute
 )
 
 // withdrawal is what the autoscaler no longer wants of a group, and the cloud still
@@ -35,10 +33,10 @@ type withdrawal struct {
 }
 
 // DecreaseTargetSize lowers the group's target by up to -delta, whatever its
-// minimum. It gives up only slots that are unfilled or failed, and fails with
+// minimum. It gives up only slots, and machines that never booted, and fails with
 // [nodegroup.ErrWouldRemoveNodes] if there is none.
 //
-// What the cloud cannot give up just now is left out of [Adapter.TargetSize] and
+// A slot or failed machine that the cloud cannot give up just now is left out of [Adapter.TargetSize] and
 // [Adapter.Instances], and given up later.
 func (a *Adapter) DecreaseTargetSize(ctx context.Context, group string, delta int) error {
 	if delta >= 0 {
@@ -59,11 +57,38 @@ func (a *Adapter) DecreaseTargetSize(ctx context.Context, group string, delta in
 	held := min(-delta-len(spare), g.held()-g.writtenOff)
 	g.writtenOff += held
 	a.mu.Unlock()
-	if len(spare)+held == 0 {
-		return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "group %s has no unfilled or failed slot to give up", g.id)
+	lowered := len(spare) + held
+	if lowered += a.cancelOrders(ctx, g, -delta-lowered); lowered == 0 {
+		return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "each node of group %s may have booted", g.id)
 	}
 	a.withdraw(ctx, g, spare)
 	return nil
+}
+
+// cancelOrders deletes up to n creating machines that have no server yet, and returns
+// how many went. The autoscaler removes any others by name, once they are overdue.
+func (a *Adapter) cancelOrders(ctx context.Context, g *group, n int) int {
+	a.mu.Lock()
+	creating := slices.DeleteFunc(slices.Clone(g.visible), func(node nodegroup.Node) bool {
+		return node.State != nodegroup.StateCreating || a.isRegistered(node)
+	})
+	a.mu.Unlock()
+	slices.SortStableFunc(creating, func(older, newer nodegroup.Node) int { return newer.Created.Compare(older.Created) })
+	var refs []nodegroup.NodeRef
+	for _, node := range creating[:min(n, len(creating))] {
+		refs = append(refs, node.Ref())
+	}
+	if len(refs) == 0 {
+		return 0
+	}
+	defer a.observeWrite(ctx, g)
+	ctx, cancel := context.WithTimeout(ctx, longPatience)
+	defer cancel()
+	gone, err := a.delete(ctx, g, refs, nodegroup.OnlyNeverBooted())
+	if err != nil {
+		a.log.Info("machines that are being created are kept", "group", g.id, "error", err)
+	}
+	return gone
 }
 
 // expendable reports whether the node has never been a running machine. a.mu is held.
@@ -150,23 +175,18 @@ func (a *Adapter) giveUpIfDue(g *group) *task {
 	return g.givingUp
 }
 
-// giveUp deletes as many of the nodes as the cloud's own minimum allows.
+// giveUp deletes as many of the nodes as the cloud allows. Its own minimum, or one
+// protected machine, refuses a whole call, so such a call is made again in halves.
 func (a *Adapter) giveUp(ctx context.Context, g *group, refs []nodegroup.NodeRef) error {
-	ctx, cancel := context.WithTimeout(ctx, giveUpTimeout)
-	defer cancel()
-	for n := len(refs); len(refs) > 0; {
-		n = min(n, len(refs))
-		_, err := a.delete(ctx, g, refs[:n], nodegroup.OnlyNeverBooted())
-		switch {
-		case err == nil:
-			refs = refs[n:]
-		case errors.Is(err, nodegroup.ErrOutOfBounds) && n > 1:
-			n /= 2
-		default:
-			return err
-		}
+	_, err := a.delete(ctx, g, refs, nodegroup.OnlyNeverBooted())
+	if len(refs) == 1 || !errors.Is(err, nodegroup.ErrOutOfBounds) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
 	}
-	return nil
+	half := len(refs) / 2
+	if err = a.giveUp(ctx, g, refs[:half]); errors.Is(err, nodegroup.ErrOutOfBounds) {
+		return err
+	}
+	return cmp.Or(a.giveUp(ctx, g, refs[half:]), err)
 }
 
 // suspendGivingUp keeps the hidden slots in place until resume is called.

@@ -1,0 +1,105 @@
+package metrics_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/fake"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/metrics"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+	"github.com/nodegroupkit/nodegroupkit/scaleway"
+)
+
+// scrape returns the lines that Prometheus would be sent, without the namespace.
+func scrape(t *testing.T, collectors ...prometheus.Collector) []string {
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(collectors...)
+	problems, err := testutil.GatherAndLint(registry)
+	require.NoError(t, err)
+	require.Empty(t, problems)
+	reply := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	return strings.Split(strings.ReplaceAll(reply.Body.String(), "nodegroupkit_", ""), "\n")
+}
+
+func TestRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud, activity := scalewaysim.Face.Open(sim.GroupSpec{Name: "pool", Max: 1}), metrics.NewActivity()
+		cloud.SetLatency(time.Second)
+		pools := func(r sim.Request) bool { return strings.HasSuffix(r.Path, "/pools") }
+		cloud.Inject(sim.Fault{Match: pools, Effect: sim.Refuse, Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"7"}}})
+		cloud.Inject(sim.Fault{Match: pools, Effect: sim.Drop})
+		client, err := scaleway.New(scaleway.Config{
+			ClusterID: scalewaysim.ClusterID, Region: scalewaysim.Region, SecretKey: nodegroup.SecretValue(cloud.Secret()), APIURL: sim.URL,
+		}, nodegroup.WithHTTPClient(cloud.HTTPClient()), nodegroup.WithObserver(activity.Observer()))
+		require.NoError(t, err)
+		require.NoError(t, client.Refresh(t.Context()))
+		assert.Subset(t, scrape(t, activity), []string{
+			`requests_total{cloud="scaleway",code="429",operation="list pools"} 1`,
+			`requests_total{cloud="scaleway",code="none",operation="list pools"} 1`,
+			`requests_total{cloud="scaleway",code="200",operation="list pools"} 1`,
+			`request_retries_total{cloud="scaleway",operation="list pools"} 2`,
+			`requests_throttled_total{cloud="scaleway"} 1`,
+			`request_duration_seconds_sum{cloud="scaleway",operation="list pools"} 3`,
+			fmt.Sprintf(`limiter_wait_seconds_count{cloud="scaleway"} %d`, len(cloud.Requests(nil))),
+		})
+	})
+}
+
+func TestGroups(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud, activity := fake.New(fake.Config{Groups: []fake.Group{{Name: "pool", Size: 2, MinSize: 1, MaxSize: 9}}}), metrics.NewActivity()
+		client, err := cloud.Client(nodegroup.WithObserver(activity.Observer()), nodegroup.WithSnapshotAge(time.Minute, time.Minute))
+		require.NoError(t, err)
+		cloud.SetStock("pool", 0)
+		_, err = client.Resize(t.Context(), "pool", nodegroup.By(3))
+		require.NoError(t, err)
+		require.NoError(t, client.Refresh(t.Context()))
+		time.Sleep(30 * time.Second)
+		assert.Subset(t, scrape(t, activity, metrics.Groups(client)), []string{
+			`groups_readable 1`,
+			`group_min_size{cloud="fake",group="pool"} 1`,
+			`group_max_size{cloud="fake",group="pool"} 9`,
+			`group_target_size{cloud="fake",group="pool"} 5`,
+			`group_nodes{cloud="fake",group="pool",state="running"} 2`,
+			`group_nodes{cloud="fake",group="pool",state="failed"} 3`,
+			`group_nodes{cloud="fake",group="pool",state="deleting"} 0`,
+			`group_blocked{cloud="fake",direction="grow",group="pool"} 0`,
+			`snapshot_age_seconds{cloud="fake",group="pool"} 30`,
+			`scale_up_failures_total{cloud="fake",group="pool",reason="no_capacity"} 3`,
+		})
+
+		time.Sleep(time.Minute)
+		cloud.FailNext(fake.OpList, nodegroup.ErrUnavailable)
+		cloud.FailNext(fake.OpList, nodegroup.ErrUnavailable)
+		lines := scrape(t, metrics.Groups(client))
+		assert.Contains(t, lines, "groups_readable 0")
+		assert.NotContains(t, strings.Join(lines, "\n"), "group_target_size", "unknown is not 0")
+	})
+}
+
+func TestLabelValuesAreBounded(t *testing.T) {
+	activity := metrics.NewActivity()
+	observer := activity.Observer()
+	for i := range 5000 {
+		name := fmt.Sprint("\xff", i)
+		observer.Attempt(transport.Attempt{Cloud: "cloud", Op: name, Number: 1, Status: http.StatusOK})
+		observer.Failure("cloud", name, nodegroup.Failure{Reason: nodegroup.Reason(name), Code: name})
+	}
+	assert.Equal(t, 101, testutil.CollectAndCount(activity, "nodegroupkit_requests_total"))
+	assert.Equal(t, 1001, testutil.CollectAndCount(activity, "nodegroupkit_scale_up_failures_total"))
+}
