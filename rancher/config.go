@@ -38,7 +38,7 @@ type Config struct {
 func ConfigFromEnv() Config {
 	config := Config{
 		URL:              settings.Env("RANCHER_URL"),
-		Token:            nodegroup.SecretValue(settings.Env("RANCHER_TOKEN")),
+		Token:            settings.Secret("RANCHER_TOKEN"),
 		ClusterName:      settings.Env("RANCHER_CLUSTER_NAME"),
 		ClusterNamespace: settings.Env("RANCHER_CLUSTER_NAMESPACE"),
 		CAFile:           settings.Env("RANCHER_CA_FILE"),

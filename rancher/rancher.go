@@ -34,7 +34,7 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 	}
 	return nodegroup.New(func(base transport.Config) (nodegroup.Driver, error) {
 		api, err := newAPI(config, base)
-		return &driver{api: api, config: config, log: base.Logger}, err
+		return &driver{api: api, config: config, log: base.Logger, retry: base.Retry.WithDefaults()}, err
 	}, opts...)
 }
 
@@ -42,6 +42,7 @@ type driver struct {
 	api    *api
 	config Config
 	log    *slog.Logger
+	retry  transport.Policy
 	// shapes holds what machine configs say of their nodes, by path.
 	shapes nodegroup.Catalog[nodegroup.Resources]
 }

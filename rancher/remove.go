@@ -2,6 +2,7 @@ package rancher
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -20,9 +21,9 @@ const (
 	timePerMark = time.Second
 	markGrace   = 30 * time.Second
 
-	// maxConflicts is how many writes to the cluster's other pools a removal sits
-	// out before it takes its marks back and starts over.
-	maxConflicts = 10
+	// maxTries lets a removal sit out writes to the cluster's other pools, each of
+	// which fails its precondition.
+	maxTries = 10
 	// aftercareTime bounds the work that follows a removal, wanted or not.
 	aftercareTime  = time.Minute
 	parallelWrites = 16
@@ -36,6 +37,14 @@ type removal struct {
 	// value is the mark, and lowered the quantity that pays for it.
 	value   string
 	lowered int
+
+	// committed says that the quantity may have been lowered, or may yet be. Then the
+	// marks must stay, or Cluster API would make its own choice.
+	committed bool
+	// written is the cluster with the lower quantity, if it has been seen.
+	written *cluster
+	// absorbable says that the lower quantity may take fewer Machines than it should.
+	absorbable bool
 
 	mu sync.Mutex
 	// marked holds the targets that may carry the mark.
@@ -58,21 +67,19 @@ func (p *pool) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, err
 	timely, cancel := context.WithDeadline(transport.WithPriority(ctx), deadline)
 	defer cancel()
 
-	var checked *pool
-	var written *cluster
 	err := sizeUnchanged(each(targets, func(m *machine) error { return r.mark(timely, m) }))
 	if err == nil {
-		checked, written, err = r.lower(timely)
+		err = r.lower(timely)
 	}
 
 	// What follows completes or undoes what was sent, so it does not need the caller.
 	// If it fails, the marks tell the next write or sweep what is left to do.
 	after, cancel := context.WithTimeout(transport.WithGate(context.WithoutCancel(timely), nil), aftercareTime)
 	defer cancel()
-	if !mayHaveApplied(err) {
+	if !r.committed {
 		p.report("take back marks", each(r.marked, func(m *machine) error { return p.api.unmark(after, m, r.value) }))
-	} else if checked.mayAbsorb() {
-		p.report("finish deletion", p.followUp(after, written))
+	} else if r.absorbable {
+		p.report("finish deletion", p.followUp(after, r.written))
 	}
 	return nodegroup.Receipt{}, err
 }
@@ -110,21 +117,50 @@ func (r *removal) mark(ctx context.Context, m *machine) error {
 	return err
 }
 
-// lower lowers the quantity if a fresh list allows it. It returns that reading, and
-// the cluster as the write left it, if that is known.
-func (r *removal) lower(ctx context.Context) (checked *pool, written *cluster, err error) {
-	checked, err = r.relist(ctx, r.cluster)
-	for conflicts := 0; err == nil; conflicts++ {
-		if err = r.check(checked); err != nil {
+// lower lowers the quantity if a fresh list allows it. The write is conditional, so it
+// is safe to read back and send again, which spares the marks from being made anew.
+func (r *removal) lower(ctx context.Context) error {
+	now, err := r.relist(ctx, r.cluster)
+	for try := 1; err == nil; try++ {
+		if r.committed && now.spec.Quantity.known && now.quantity() <= r.lowered {
+			r.written = now.cluster
+			return nil
+		}
+		if refusal := r.check(now); refusal != nil {
+			return refusal
+		}
+		r.absorbable = now.mayAbsorb()
+		r.written, err = r.api.setQuantity(ctx, now.cluster, now.index, r.lowered)
+		r.committed = r.committed || mayHaveApplied(err)
+		if !r.worthRepeating(try, err) {
 			break
 		}
-		written, err = r.api.setQuantity(ctx, checked.cluster, checked.index, r.lowered)
-		if !conflicted(err) || conflicts == maxConflicts {
-			break
-		}
-		checked, err = r.reread(ctx)
+		now, err = r.readBack(ctx, try, err)
 	}
-	return checked, written, err
+	if err != nil && r.committed {
+		return &nodegroup.Error{Kind: nodegroup.ErrOutcomeUnknown, Message: "the pool's quantity may have been lowered: " + err.Error()}
+	}
+	return err
+}
+
+// worthRepeating is true after a conflict, and while a write's fate is open.
+func (r *removal) worthRepeating(try int, failure error) bool {
+	if conflicted(failure) {
+		return try < maxTries
+	}
+	sent, ok := errors.AsType[*transport.Error](failure)
+	return r.committed && ok && sent.Retryable && try < r.retry.Attempts
+}
+
+// readBack reads the pool after a write that failed, pausing if the server is in trouble.
+func (r *removal) readBack(ctx context.Context, try int, failure error) (*pool, error) {
+	if !conflicted(failure) {
+		select {
+		case <-time.After(r.retry.Backoff(try)):
+		case <-ctx.Done():
+		}
+	}
+	return r.reread(ctx)
 }
 
 // check says why a lower quantity might not take exactly the targets now.
@@ -132,23 +168,26 @@ func (r *removal) check(now *pool) error {
 	switch {
 	case now.readOnly() != "":
 		return busy("%s", now.readOnly())
-	case now.quantity() <= r.lowered:
-		// The marks must stay, or Cluster API would make its own choice.
-		return nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "another write lowered the quantity while the machines were marked")
 	case now.quantity() != r.quantity():
 		return busy("another writer changed the quantity")
 	case now.cannotShrink() != "":
 		return busy("%s", now.cannotShrink())
 	case now.unaccounted() > 0, len(now.stale) > 0, len(now.awaited) != len(r.targets):
-		return busy("the pool's Machines changed while they were being marked")
+		return contended("the pool's Machines changed while they were being marked")
 	}
 	for _, m := range now.awaited {
 		before := r.targets[m.id()]
 		if before == nil || m.Metadata.Annotations[markKey] != r.value || before.neverBooted() && !m.neverBooted() {
-			return busy("Machine %s changed while it was being marked", m.Metadata.Name)
+			return contended("Machine " + m.Metadata.Name + " changed while it was being marked")
 		}
 	}
 	return nil
+}
+
+// contended asks for a random pause, or two processes that mark at once would keep
+// undoing each other in step.
+func contended(message string) error {
+	return &nodegroup.Error{Kind: nodegroup.ErrBusy, Message: message, RetryAfter: transport.Policy{MinWait: time.Second}.Backoff(1)}
 }
 
 // mayAbsorb says that the pool has an empty place, or an unmarked Machine that

@@ -1,0 +1,352 @@
+package rancher
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+func TestDeleteIsKPlusFourRequestsAndOneChange(t *testing.T) {
+	for _, k := range []int{1, 10, 100} {
+		for _, growing := range []int{0, 1} {
+			withPool(t, 120, func(r *rig) {
+				r.mustResize(nodegroup.To(120 + growing))
+				var names []string
+				for i := range k {
+					names = append(names, fmt.Sprint("work-", 10+i))
+				}
+				r.cloud.ClearLog()
+				var callers sync.WaitGroup
+				for _, name := range names {
+					callers.Go(func() {
+						_, err := r.client.DeleteNodes(r.Context(), work, named(name))
+						assert.NoError(r, err)
+					})
+				}
+				callers.Wait()
+				// A Machine that is coming up could fail and absorb the change, which one more list shows.
+				assert.Len(r, r.cloud.Requests(nil), k+4+growing)
+				assert.Len(r, r.cloud.Requests(quantityWrites), 1)
+				r.endsWith(120+growing-k, names...)
+			})
+		}
+	}
+}
+
+func TestDeletesInSeveralPoolsMarkOnce(t *testing.T) {
+	var groups []sim.GroupSpec
+	for i := range 6 {
+		groups = append(groups, sim.GroupSpec{Name: fmt.Sprint("pool", i), Size: 3, Max: 5})
+	}
+	withRig(t, ranchersim.Face, groups, func(r *rig) {
+		r.cloud.SetLatency(40 * time.Millisecond)
+		var callers sync.WaitGroup
+		for _, group := range groups {
+			callers.Go(func() {
+				_, err := r.client.DeleteNodes(r.Context(), group.Name, named(r.cloud.Truth(group.Name).Machines[2].Name))
+				assert.NoError(r, err)
+				assert.Equal(r, 2, r.cloud.Truth(group.Name).Target)
+			})
+		}
+		callers.Wait()
+		assert.Len(r, r.cloud.Requests(machineWrites), len(groups))
+	})
+}
+
+func TestDeletesAddUpWhileStalled(t *testing.T) {
+	withPool(t, 5, func(r *rig) {
+		r.server.Stall(true)
+		r.mustDelete("work-4")
+		r.restart()
+		r.mustDelete("work-2", "work-4")
+		r.endsWith(3, "work-2", "work-4")
+	})
+}
+
+func TestGrowthDoesNotCallOffADeletion(t *testing.T) {
+	withPool(t, 5, func(r *rig) {
+		r.server.Stall(true)
+		r.mustDelete("work-4")
+		time.AfterFunc(time.Minute, func() { r.server.Stall(false) })
+		r.mustResize(nodegroup.By(2))
+		r.endsWith(6, "work-4")
+	})
+}
+
+func TestProcessDiesAfterMarking(t *testing.T) {
+	t.Run("a repeat completes it at once", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.dieAfterMarking("work-3")
+			assert.Equal(r, 5, r.states()[nodegroup.StateRunning])
+			began := time.Now()
+			assert.Equal(r, nodegroup.OutcomeAccepted, r.mustDelete("work-3"))
+			assert.Less(r, time.Since(began), time.Second)
+			r.endsWith(4, "work-3")
+		})
+	})
+	t.Run("another delete spares the marked machine", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.dieAfterMarking("work-2", "work-3")
+			r.mustDelete("work-5")
+			r.endsWith(4, "work-5")
+		})
+	})
+	t.Run("giving up a slot spares it", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.dieAfterMarking("work-3")
+			r.cloud.Freeze(true)
+			r.mustResize(nodegroup.By(1))
+			r.mustResize(nodegroup.By(-1))
+			r.endsWith(5)
+		})
+	})
+	t.Run("Run clears the mark, and reads do not", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.dieAfterMarking("work-3")
+			time.Sleep(time.Hour)
+			assert.Empty(r, r.group(work).CannotShrink)
+			assert.NotEmpty(r, r.marked())
+			r.run(time.Minute)
+			r.endsWith(5)
+		})
+	})
+}
+
+func TestLateWriteStillFindsItsMarks(t *testing.T) {
+	withPool(t, 5, func(r *rig) {
+		r.cloud.Inject(sim.Fault{Match: quantityWrites, Delay: 25 * time.Second})
+		deletions, err := r.client.DeleteNodes(r.within(time.Second), work, named("work-3", "work-4"))
+		require.ErrorIs(r, err, nodegroup.ErrOutcomeUnknown)
+		assert.Equal(r, nodegroup.OutcomeUnknown, deletions[0].Outcome)
+		r.restart()
+		go r.run(time.Minute)
+		r.mustDelete("work-5")
+		r.endsWith(2, "work-3", "work-4", "work-5")
+	})
+}
+
+func TestTwoProcessesDeleteAtOnce(t *testing.T) {
+	for _, theirs := range [][]string{{"work-3"}, {"work-4"}, {"work-3", "work-4"}} {
+		for offset := time.Duration(0); offset < 300*time.Millisecond; offset += 15 * time.Millisecond {
+			withPool(t, 5, func(r *rig) {
+				r.server.Stall(offset.Milliseconds()%2 == 0)
+				first := r.client
+				r.restart()
+				r.cloud.SetLatency(40 * time.Millisecond)
+				var callers sync.WaitGroup
+				callers.Go(func() {
+					_, err := first.DeleteNodes(r.Context(), work, named("work-3"))
+					assert.NoError(r, err)
+				})
+				time.Sleep(offset)
+				_, err := r.client.DeleteNodes(r.Context(), work, named(theirs...))
+				assert.NoError(r, err)
+				callers.Wait()
+				if theirs[len(theirs)-1] == "work-3" {
+					r.endsWith(4, "work-3")
+				} else {
+					r.endsWith(3, "work-3", "work-4")
+				}
+			})
+		}
+	}
+}
+
+func TestMarksAreTakenBackWhenTheQuantityStays(t *testing.T) {
+	t.Run("the caller gives up", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			ctx, giveUp := context.WithCancel(r.Context())
+			r.cloud.Inject(sim.Fault{Match: machineWrites, Before: giveUp})
+			_, err := r.client.DeleteNodes(ctx, work, named("work-3"))
+			require.ErrorIs(r, err, context.Canceled)
+			r.endsWith(5)
+		})
+	})
+	t.Run("a webhook refuses", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.answer(quantityWrites, http.StatusUnprocessableEntity, `{"kind":"Status","reason":"Invalid","message":"admission webhook \"rancher.cattle.io\" denied the request"}`)
+			deletions, err := r.client.DeleteNodes(r.Context(), work, named("work-3", "work-4"))
+			require.ErrorIs(r, err, nodegroup.ErrInvalid)
+			assert.Equal(r, nodegroup.OutcomeKept, deletions[0].Outcome)
+			r.endsWith(5)
+		})
+	})
+	t.Run("the role has neither verb", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.server.Forbid("patch clusters", "update clusters")
+			_, err := r.client.DeleteNodes(r.Context(), work, named("work-3"))
+			require.ErrorIs(r, err, nodegroup.ErrDenied)
+			require.ErrorContains(r, err, `cannot patch resource "clusters"`)
+			r.endsWith(5)
+		})
+	})
+}
+
+func TestMarkKeepsOtherAnnotations(t *testing.T) {
+	withPool(t, 3, func(r *rig) {
+		api, err := newAPI(Config{URL: sim.URL, Token: r.config.Token, ClusterName: ranchersim.ClusterName, ClusterNamespace: ranchersim.Namespace}, transportTo(r.cloud))
+		require.NoError(r, err)
+		read := func() *machine {
+			machines, err := api.listMachines(r.Context(), work)
+			require.NoError(r, err)
+			return &machines[0]
+		}
+		require.NoError(r, api.patchMachine(r.Context(), "annotate", read(), set("/metadata/annotations", map[string]string{"keep": "me"})))
+		before := read()
+		require.NoError(r, api.mark(r.Context(), before, "ours"))
+		require.NoError(r, api.unmark(r.Context(), before, "theirs"))
+		assert.Equal(r, map[string]string{"keep": "me", markKey: "ours"}, read().Metadata.Annotations)
+		require.NoError(r, api.unmark(r.Context(), before, "ours"))
+		assert.Equal(r, map[string]string{"keep": "me"}, read().Metadata.Annotations)
+	})
+}
+
+func TestForeignMarks(t *testing.T) {
+	const left = "2026-03-01 10:00:00.123 +0000 UTC m=+61.5"
+	t.Run("a stale one blocks deletes, and the group says how to mend it", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.server.SetMark(r.machine("work-1").ID, left)
+			assert.Contains(r, r.group(work).CannotShrink, "kubectl -n fleet-default annotate machines.cluster.x-k8s.io work-1 cluster.x-k8s.io/delete-machine-")
+			_, err := r.client.DeleteNodes(r.Context(), work, named("work-3"))
+			require.ErrorIs(r, err, nodegroup.ErrBusy)
+			r.run(time.Hour)
+			assert.Empty(r, r.cloud.Requests(sim.Writes))
+			r.mustResize(nodegroup.By(1))
+		})
+	})
+	t.Run("one that was paid for is a deletion", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.server.Stall(true)
+			r.server.SetMark(r.machine("work-2").ID, left)
+			r.server.EditPool(work, func(pool sim.Object) { pool["quantity"] = 4 })
+			assert.Equal(r, nodegroup.OutcomeGoing, r.mustDelete("work-2"))
+			r.mustDelete("work-3")
+			r.endsWith(3, "work-2", "work-3")
+		})
+	})
+	t.Run("one that comes while ours is made stops the delete", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.cloud.Inject(sim.Fault{Match: machineWrites, Before: func() { r.server.SetMark(r.machine("work-1").ID, "") }})
+			_, err := r.client.DeleteNodes(r.Context(), work, named("work-3"))
+			require.ErrorIs(r, err, nodegroup.ErrBusy)
+			assert.Equal(r, []string{"work-1"}, r.marked())
+			assert.Empty(r, r.cloud.Requests(quantityWrites))
+		})
+	})
+}
+
+func TestAbsorbedDeletion(t *testing.T) {
+	absorbing := func(t *testing.T, test func(*rig)) {
+		withPool(t, 5, func(r *rig) {
+			r.cloud.Evict(r.machine("work-5").ID)
+			test(r)
+		})
+	}
+	t.Run("is finished before the call returns", func(t *testing.T) {
+		absorbing(t, func(r *rig) {
+			r.mustDelete("work-3")
+			assert.Equal(r, sim.Deleting, r.machine("work-3").Phase)
+			r.endsWith(4, "work-3")
+		})
+	})
+	t.Run("waits for Rancher, and is finished by a new process", func(t *testing.T) {
+		absorbing(t, func(r *rig) {
+			r.server.Stall(true)
+			r.mustDelete("work-3")
+			r.restart()
+			assert.Equal(r, nodegroup.OutcomeGoing, r.mustDelete("work-3"))
+			r.run(10 * time.Second)
+			assert.Empty(r, r.cloud.Requests(deletes), "it would have been replaced")
+			r.server.Stall(false)
+			r.run(10 * time.Second)
+			r.endsWith(4, "work-3")
+		})
+	})
+	t.Run("is finished when another machine goes first, later", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.cloud.Freeze(true)
+			r.mustDelete("work-3")
+			r.cloud.Evict(r.machine("work-5").ID)
+			r.cloud.Freeze(false)
+			r.run(time.Minute)
+			r.endsWith(4, "work-3")
+		})
+	})
+	t.Run("is dropped once the node may be back at work", func(t *testing.T) {
+		absorbing(t, func(r *rig) {
+			r.answer(deletes, http.StatusNotImplemented, "")
+			r.mustDelete("work-3")
+			r.cloud.Heal()
+			time.Sleep(time.Hour)
+			r.run(time.Minute)
+			r.endsWith(4)
+		})
+	})
+	t.Run("is dropped if the role cannot finish it", func(t *testing.T) {
+		absorbing(t, func(r *rig) {
+			r.server.Forbid("patch clusters", "patch machines", "delete machines", "get machinedeployments")
+			r.mustDelete("work-3")
+			r.endsWith(4)
+			r.mustDelete("work-3")
+			r.endsWith(3, "work-3")
+		})
+	})
+}
+
+func TestMachineThatBootsWhileBeingMarkedIsKept(t *testing.T) {
+	withPool(t, 2, func(r *rig) {
+		r.mustResize(nodegroup.By(1))
+		time.Sleep(ranchersim.Face.Behavior.ServerTime - time.Second)
+		r.cloud.Inject(sim.Fault{Match: machineLists, Skip: 1, Delay: 2 * time.Second})
+		_, err := r.client.Resize(r.Context(), work, nodegroup.By(-1))
+		require.ErrorIs(r, err, nodegroup.ErrWouldRemoveNodes)
+		r.endsWith(3)
+	})
+}
+
+func TestPlaceOfADeletingMachineIsNotGivenUp(t *testing.T) {
+	withPool(t, 3, func(r *rig) {
+		r.mustDelete("work-3")
+		r.mustResize(nodegroup.By(1))
+		// A lower quantity would arrive after the place was filled.
+		r.cloud.Inject(sim.Fault{Match: quantityWrites, Delay: ranchersim.Face.Behavior.DeleteTime})
+		r.mustResize(nodegroup.By(-1))
+		r.endsWith(2, "work-3")
+	})
+}
+
+// Clusters keep these values, so every later release must read them the same way.
+func TestMarkFormat(t *testing.T) {
+	want := mark{quantity: 4, until: time.Date(2026, 5, 1, 12, 0, 46, 0, time.UTC)}
+	assert.Regexp(t, `^nodegroupkit/v1 quantity=4 until=2026-05-01T12:00:46Z id=[a-z2-7]{8}$`, want.newValue())
+	got, ours := parseMark("nodegroupkit/v1 later=field until=2026-05-01T12:00:46Z quantity=4 id=x")
+	assert.True(t, ours)
+	assert.Equal(t, want, got)
+	for _, value := range []string{
+		"", "true", "nodegroupkit/v1", "nodegroupkit/v1 quantity=4", "nodegroupkit/v1 quantity=-1 until=2026-05-01T12:00:46Z",
+		"nodegroupkit/v2 quantity=4 until=2026-05-01T12:00:46Z", "quantity=4 until=2026-05-01T12:00:46Z",
+	} {
+		_, ours := parseMark(value)
+		assert.False(t, ours, value)
+	}
+}
+
+func FuzzParseMark(f *testing.F) {
+	f.Add("nodegroupkit/v1 quantity=4 until=2026-05-01T12:00:46Z id=x")
+	f.Fuzz(func(t *testing.T, value string) {
+		if first, ours := parseMark(value); ours {
+			assert.GreaterOrEqual(t, first.quantity, 0)
+			assert.Regexp(t, `^nodegroupkit/v1 `, value)
+		}
+	})
+}
