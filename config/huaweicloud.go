@@ -1,3 +1,28 @@
 package config
 
-var huaweiKind = kind{name: "huaweicloud"}
+import "github.com/nodegroupkit/nodegroupkit/huaweicloud"
+
+var huaweiKind = kind{
+	name: "huaweicloud",
+	fromSection: func(own section, groups []string, _ Source) (connector, error) {
+		var config huaweicloud.Config
+		err := decodeSection(own, &config)
+		if config = config.OrEnv(); config.ClusterID == "" {
+			config.Groups = groups
+		}
+		return bind(huaweicloud.New, config), err
+	},
+	fromProvider: func(source Source) (Cloud, error) {
+		cloud, err := withNodes(source.Nodes)
+		if err != nil {
+			return Cloud{}, err
+		}
+		config, err := huaweicloud.LoadConfig(source.CloudConfig)
+		if config.ClusterID == "" {
+			// The autoscaler's provider takes only the names from --nodes, and the bounds from AS.
+			config.Groups, cloud.opts = cloud.Groups, nil
+		}
+		cloud.connect = bind(huaweicloud.New, config)
+		return cloud, err
+	},
+}

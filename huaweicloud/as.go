@@ -1,0 +1,179 @@
+package huaweicloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/paging"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+const (
+	asPageSize = 100
+	// A removal takes batchSize instances, or smallBatchSize in older regions.
+	batchSize, smallBatchSize = 50, 10
+	// parallelGroups bounds connections, not the rate: the limiter does that.
+	parallelGroups = 64
+)
+
+// asDriver manages the Auto Scaling groups that the configuration names.
+type asDriver struct {
+	*api
+	// launches are by scaling configuration, and tags by group.
+	launches nodegroup.Catalog[launchReply]
+	tags     nodegroup.Catalog[tagsReply]
+}
+
+func (*asDriver) Traits() nodegroup.Traits {
+	return nodegroup.Traits{Cloud: cloudName, Lag: lag, BatchSize: batchSize, Keys: keys}
+}
+
+func (d *asDriver) url(version, path string) string {
+	return d.config.ASEndpoint + "/autoscaling-api/" + version + "/" + d.config.ProjectID + "/" + path
+}
+
+// asPage is a page of one of AS's lists.
+type asPage[T any] interface {
+	reply
+	content() (items []T, total number)
+}
+
+func listAll[P asPage[T], T any](ctx context.Context, a *api, op, address string, filter url.Values, id func(T) string) ([]T, error) {
+	size := asPageSize
+	return paging.Numbered(ctx, id, func(ctx context.Context, n int) ([]T, int, error) {
+		query := url.Values{"start_number": {strconv.Itoa(n * size)}, "limit": {strconv.Itoa(asPageSize)}}
+		maps.Copy(query, filter)
+		page, err := get[P](ctx, a, op, address, query)
+		if err != nil {
+			return nil, 0, err
+		}
+		items, total := page.content()
+		if n == 0 {
+			size = len(items)
+		}
+		return items, int(total), nil
+	})
+}
+
+func (d *asDriver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
+	everyProject := url.Values{"enterprise_project_id": {"all_granted_eps"}}
+	groups, err := listAll[groupPage](ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject, func(g group) string { return g.ID })
+	if err != nil {
+		return nil, err
+	}
+	namesakes := map[string]int{}
+	for _, g := range groups {
+		namesakes[g.Name]++
+	}
+	groups = slices.DeleteFunc(groups, func(g group) bool { return !d.owns(&g) })
+
+	readings := make([]nodegroup.Reading, len(groups))
+	each, ctx := errgroup.WithContext(ctx)
+	each.SetLimit(parallelGroups)
+	for i, g := range groups {
+		each.Go(func() error {
+			h := &groupHandle{asDriver: d, group: g, ambiguous: namesakes[g.Name] > 1 && !slices.Contains(d.config.Groups, g.ID)}
+			machines, err := h.machines(ctx)
+			if err == nil {
+				readings[i] = h.reading(ctx, machines)
+			} else if !errors.Is(err, nodegroup.ErrNotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	if err := each.Wait(); err != nil {
+		return nil, err
+	}
+	// A group may have been deleted since it was listed.
+	return slices.DeleteFunc(readings, func(r nodegroup.Reading) bool { return r.Handle == nil }), nil
+}
+
+func (d *asDriver) owns(g *group) bool {
+	return g.ID != "" && (slices.Contains(d.config.Groups, g.ID) || slices.Contains(d.config.Groups, g.Name))
+}
+
+// groupHandle is an AS group as it was read.
+type groupHandle struct {
+	*asDriver
+	group group
+	// ambiguous marks a group that is in scope only by a name that another has too.
+	ambiguous bool
+}
+
+// groupURL fills the group's ID into a path.
+func (h *groupHandle) groupURL(version, path string) string {
+	return h.url(version, fmt.Sprintf(path, url.PathEscape(h.group.ID)))
+}
+
+func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
+	var shown groupReply
+	var machines []nodegroup.Machine
+	both, bothCtx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		shown, err = get[groupReply](bothCtx, h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
+		return err
+	})
+	both.Go(func() (err error) { machines, err = h.machines(bothCtx); return err })
+	switch err := both.Wait(); {
+	case err != nil:
+		return nodegroup.Reading{}, err
+	case shown.Group.ID != h.group.ID:
+		return nodegroup.Reading{}, errHollow
+	case !h.owns(&shown.Group):
+		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.Group.Name)
+	}
+	return (&groupHandle{h.asDriver, shown.Group, h.ambiguous}).reading(ctx, machines), nil
+}
+
+func (h *groupHandle) reading(ctx context.Context, machines []nodegroup.Machine) nodegroup.Reading {
+	reading := h.group.reading()
+	reading.Machines, reading.Handle = machines, h
+	if h.ambiguous {
+		reading.ReadOnly = "another group of the project has the same name: configure this one by its ID"
+	}
+	if countLive(machines) < reading.TargetSize {
+		reading.Failure = h.failure(ctx)
+	}
+	return reading
+}
+
+func (h *groupHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
+	return nodegroup.Receipt{}, h.setTarget(ctx, known(h.group.Target)+n)
+}
+
+func (h *groupHandle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
+	return nodegroup.Receipt{}, h.setTarget(ctx, known(h.group.Target)-n)
+}
+
+func (h *groupHandle) setTarget(ctx context.Context, target int) error {
+	return h.write(ctx, "resize group", transport.Overwrite, http.MethodPut, h.groupURL("v1", "scaling_group/%s"), struct {
+		Target int `json:"desire_instance_number"`
+	}{target})
+}
+
+func (h *groupHandle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
+	err := h.write(ctx, "remove instances", transport.Once, http.MethodPost, h.groupURL("v1", "scaling_group_instance/%s/action"), struct {
+		Action string   `json:"action"`
+		IDs    []string `json:"instances_id"`
+		// Without it the servers leave the group and stay on the bill.
+		Delete string `json:"instance_delete"`
+	}{"REMOVE", ids, "yes"})
+	refusal, refused := errors.AsType[*nodegroup.Error](err)
+	if !refused || !refusal.Is(errBatchSize) {
+		return nodegroup.Receipt{}, err
+	}
+	if refusal.Kind = nodegroup.ErrInvalid; len(ids) > smallBatchSize {
+		refusal.Kind = nodegroup.ErrBusy
+	}
+	return nodegroup.Receipt{BatchSize: smallBatchSize}, err
+}

@@ -1,0 +1,75 @@
+package huaweicloud
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+type instance struct {
+	// ID is the server's. It is empty while the instance is joining.
+	ID            string `json:"instance_id"`
+	Name          string `json:"instance_name"`
+	State         string `json:"life_cycle_state"`
+	Configuration string `json:"scaling_configuration_name"`
+	Created       string `json:"create_time"`
+	Protected     bool   `json:"protect_from_scaling_down"`
+}
+
+type instancePage struct {
+	Total     *number        `json:"total_number"`
+	Instances list[instance] `json:"scaling_group_instances"`
+}
+
+func (p instancePage) complete() bool                { return known(p.Total) >= 0 && p.Instances != nil }
+func (p instancePage) content() ([]instance, number) { return p.Instances, *p.Total }
+
+func (h *groupHandle) machines(ctx context.Context) ([]nodegroup.Machine, error) {
+	address := h.groupURL("v1", "scaling_group_instance/%s/list")
+	instances, err := listAll[instancePage](ctx, h.api, "list instances", address, nil, func(i instance) string { return i.ID })
+	return machinesOf(h.group.ID, instances), err
+}
+
+func machinesOf(groupID string, instances []instance) []nodegroup.Machine {
+	namesakes := make(map[string]int, len(instances))
+	for i := range instances {
+		namesakes[instances[i].Name]++
+	}
+	machines := make([]nodegroup.Machine, len(instances))
+	for i := range instances {
+		m := instances[i].machine()
+		// A joining instance gets an ID of ours. Where its name tells it apart, that
+		// ID goes on finding it, so that deleting it later is not taken for done.
+		if m.Name != "" && namesakes[m.Name] == 1 {
+			m.Aliases = []string{fmt.Sprintf("joining-%.8s-%s-%d", groupID, m.Name, m.Created.Unix())}
+		}
+		if m.ID == "" {
+			m.ID, m.Protected = fmt.Sprintf("joining-%s-%d", groupID, i), "AS has not given it an ID yet"
+			if len(m.Aliases) > 0 {
+				m.ID = m.Aliases[0]
+			}
+		}
+		machines[i] = m
+	}
+	return machines
+}
+
+func (i *instance) machine() nodegroup.Machine {
+	m := nodegroup.Machine{Node: nodegroup.Node{ID: i.ID, ProviderID: i.ID, Name: i.Name, State: nodegroup.StateRunning, Created: lenient.Time(i.Created)}}
+	switch i.State {
+	case "PENDING", "PENDING_WAIT":
+		m.State, m.Busy = nodegroup.StateCreating, "AS removes only instances that are in service"
+	case "REMOVING", "REMOVING_WAIT":
+		m.State = nodegroup.StateDeleting
+	case "STANDBY", "ENTERING_STANDBY":
+		m.Protected = "it is on standby"
+	}
+	if i.Protected {
+		m.Protected = "it has instance protection"
+	} else if i.Configuration == "MANNUAL_ADD" { //nolint:misspell // AS spells it so.
+		m.Protected = "it was added by hand, so AS would only detach it and leave it running"
+	}
+	return m
+}
