@@ -171,9 +171,21 @@ func (call *deleteCall) resolve(g *groupState) *Error {
 	return nil
 }
 
+// follow keeps the item on a machine that has traded its ID for another, and kept
+// the old one as an alias.
+func (item *deleteItem) follow(g *groupState) {
+	if item.entry == nil || g.byID[item.entry.ID] == item.entry {
+		return
+	}
+	if e, _ := g.c.nodes.find(NodeRef{ID: item.entry.ID}, nil); e != nil && e.group == g {
+		item.entry, item.Node = e, e.clone()
+	}
+}
+
 // review closes the items that need no write, given a fresh reading.
 func (call *deleteCall) review(g *groupState) {
 	for _, item := range call.open() {
+		item.follow(g)
 		e := item.entry
 		gone := e == nil || g.byID[e.ID] != e
 		switch {

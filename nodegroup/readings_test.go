@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,11 +22,19 @@ const scriptedLag = 10 * time.Second
 // scripted is a driver whose readings a test sets by hand, for the replies that no
 // well-behaved simulator gives. Its writes change nothing.
 type scripted struct {
+	mu          sync.Mutex
 	readings    []nodegroup.Reading
 	template    nodegroup.Template
 	templateErr error
 	writeErr    error
 	writes      []string
+}
+
+// change edits the readings while a call is under way.
+func (s *scripted) change(edit func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edit()
 }
 
 type scriptedHandle struct {
@@ -39,6 +48,8 @@ func (*scripted) Traits() nodegroup.Traits {
 }
 
 func (s *scripted) List(context.Context, nodegroup.Hints) ([]nodegroup.Reading, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	readings := slices.Clone(s.readings)
 	for i, reading := range readings {
 		readings[i].Handle, readings[i].Machines = scriptedHandle{s, reading.ID, reading.TargetSize}, slices.Clone(reading.Machines)
@@ -243,9 +254,26 @@ func TestALostResizeUnderAnotherWriterStaysUnknown(t *testing.T) {
 		done := make(chan error)
 		go func() { done <- s.resize(time.Minute, nodegroup.By(1)) }()
 		synctest.Wait()
-		s.readings[0].TargetSize = 7
+		s.change(func() { s.readings[0].TargetSize = 7 })
 		require.ErrorIs(s.t, <-done, nodegroup.ErrOutcomeUnknown)
 		assert.Equal(s.t, []string{"set 3"}, s.writes)
+	})
+}
+
+func TestAWaitingDeleteFollowsAMachineThatGetsItsRealID(t *testing.T) {
+	joining := reading("g", 1, "stand-in")
+	joining.Machines[0].Busy = "it is joining"
+	onScript(t, joining, func(s script) {
+		done := make(chan error)
+		go func() { done <- s.delete(time.Minute, "stand-in") }()
+		time.Sleep(time.Second)
+		synctest.Wait()
+		s.change(func() {
+			s.readings[0] = reading("g", 1, "real")
+			s.readings[0].Machines[0].Aliases = []string{"stand-in"}
+		})
+		require.NoError(s.t, <-done)
+		assert.Equal(s.t, []string{"remove [real]"}, s.writes)
 	})
 }
 

@@ -1,6 +1,7 @@
 package drivertest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,14 +43,16 @@ func (l *ledger) resized(resized nodegroup.Resized, rest int, err error) {
 
 func (l *ledger) deleted(nodes []nodegroup.Node, deletions []nodegroup.Deletion) {
 	for i, deletion := range deletions {
+		// Two callers may know one machine by different IDs.
+		id := cmp.Or(deletion.Node.ID, nodes[i].ID)
 		switch deletion.Outcome {
 		case nodegroup.OutcomeKept:
 			continue
 		case nodegroup.OutcomeUnknown:
-			l.doubtful[nodes[i].ID] = true
+			l.doubtful[id] = true
 			continue
 		case nodegroup.OutcomeAccepted:
-			l.accepted[nodes[i].ID] = true
+			l.accepted[id] = true
 		}
 		l.going = append(l.going, nodes[i])
 	}

@@ -1,6 +1,7 @@
 package drivertest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -206,7 +207,7 @@ func (m *model) deleteSome(ctx context.Context, group string, rng *rand.Rand) {
 	var summary []string
 	for i, deletion := range deletions {
 		// A new process with a lagging list may be told "accepted" for a repeat.
-		if machine, _ := m.cloud.Machine(nodes[i].ID); deletion.Outcome == nodegroup.OutcomeAccepted && !machine.Deleted.IsZero() && machine.Deleted.Before(began) {
+		if machine, _ := m.cloud.Machine(cmp.Or(deletion.Node.ID, nodes[i].ID)); deletion.Outcome == nodegroup.OutcomeAccepted && !machine.Deleted.IsZero() && machine.Deleted.Before(began) {
 			deletions[i].Outcome = nodegroup.OutcomeGoing
 		}
 		summary = append(summary, fmt.Sprintf("%s%s (%s) %s", nodes[i].Name, nodes[i].ID[max(0, len(nodes[i].ID)-5):], nodes[i].State, deletion.Outcome))
