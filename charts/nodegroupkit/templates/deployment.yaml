@@ -16,8 +16,8 @@ spec:
       # Only the autoscaler gets the token, and only the server the cloud's credentials.
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # Long enough for a write that has just begun; see grpc_timeout.
-      terminationGracePeriodSeconds: 120
+      # The server lets its writes finish, which can take 140 s.
+      terminationGracePeriodSeconds: 150
       {{- range $key := list "priorityClassName" "dnsPolicy" "securityContext" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}

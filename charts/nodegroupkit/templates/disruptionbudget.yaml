@@ -10,6 +10,5 @@ spec:
   {{- else }}
   maxUnavailable: {{ .maxUnavailable }}
   {{- end }}
-  # The pod is unready while the cloud is out of reach, which must not block a drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
 {{- end }}

@@ -16,9 +16,6 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/e2e/internal/process"
 )
 
-// Name is the name of every release.
-const Name = "scaler"
-
 // Helm runs a helm command on the chart with these values, which are YAML. The
 // server's image, which has no default, is set unless the values unset it.
 func Helm(t testing.TB, values string, args ...string) (output string, err error) {
@@ -51,18 +48,18 @@ func Namespace(t testing.TB, cluster *kubetest.Cluster, name string) {
 	require.NoError(t, err)
 }
 
-// Install installs the chart into a [Namespace], and returns the pod that its
-// Deployment would make, as the API server admits it.
+// Install installs the chart into a [Namespace], as a release of the same name. It
+// returns the pod that its Deployment would make, as the API server admits it.
 func Install(t testing.TB, cluster *kubetest.Cluster, namespace, values string) *Pod {
 	t.Helper()
-	_, err := Helm(t, values, "install", Name, "--namespace", namespace, "--kubeconfig", cluster.Kubeconfig(t, cluster.AdminToken))
+	_, err := Helm(t, values, "install", namespace, "--namespace", namespace, "--kubeconfig", cluster.Kubeconfig(t, cluster.AdminToken))
 	require.NoError(t, err)
 
 	deployments, err := cluster.Client.AppsV1().Deployments(namespace).List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	require.Len(t, deployments.Items, 1)
 	template := deployments.Items[0].Spec.Template
-	template.Name = Name
+	template.Name = namespace
 	pod, err := cluster.Client.CoreV1().Pods(namespace).Create(t.Context(),
 		&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	require.NoError(t, err)

@@ -17,7 +17,7 @@ import (
 const (
 	// patience is generous, since many programs may share few cores.
 	patience  = 3 * time.Minute
-	tailLines = 60
+	tailLines = 30
 )
 
 // Process is a running program.

@@ -21,6 +21,8 @@ type CloudSpec struct {
 	Face sim.Face
 	// Groups must not share a name with those of another cloud of the rig.
 	Groups []sim.GroupSpec
+	// Prices, if set, holds groups' prices in euros an hour.
+	Prices map[string]float64
 	// Decorate, if set, completes a machine's Node before it is registered.
 	Decorate func(sim.Machine, *corev1.Node)
 }
@@ -52,6 +54,10 @@ func (r *Rig) AddCloud(spec CloudSpec) *Cloud {
 			names = append(names, group.Name)
 			require.NoError(r.t, unstructured.SetNestedField(c.entry, group.Name, "groups", group.Name, "template", "labels", GroupLabel))
 		}
+	}
+
+	for name, price := range spec.Prices {
+		require.NoError(r.t, unstructured.SetNestedField(c.entry, map[string]any{"perHour": price, "currency": "EUR"}, "groups", name, "price"))
 	}
 
 	client := r.connect(c)

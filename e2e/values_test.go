@@ -1,0 +1,124 @@
+package e2e_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/nodegroupkit/nodegroupkit/e2e/internal/chart"
+	"github.com/nodegroupkit/nodegroupkit/e2e/internal/process"
+)
+
+const exoscale = "cloudProvider: exoscale\n"
+
+// render returns the one object that a template of the chart makes.
+func render[T any](t *testing.T, template, values string, args ...string) (object T) {
+	t.Helper()
+	output, err := chart.Helm(t, values, append([]string{"template", "--show-only", "templates/" + template}, append(args, "release")...)...)
+	require.NoError(t, err)
+	require.NoError(t, yaml.UnmarshalStrict([]byte(output), &object))
+	return object
+}
+
+func TestChartRefusesValues(t *testing.T) {
+	for values, faults := range map[string][]string{
+		"server: {image: {repository: ''}}":                       {"server.image.repository is not set", "either cloudProvider or config"},
+		"cloudProvider: aws":                                      {"cloudProvider", "datacrunch"},
+		"cloudProvider: rancher":                                  {"rancher has no credentials"},
+		"{cloudProvider: scaleway, secretKeyRefNameOverride: s}":  {"only for cloudProvider exoscale"},
+		"{cloudProvider: exoscale, config: {clouds: [{a: b}]}}":   {"either cloudProvider or config"},
+		"{cloudConfigPath: /c, config: {clouds: [{a: b}]}}":       {"not with config"},
+		exoscale + "hostNetwork: true":                            {"hostNetwork"},
+		exoscale + "extraArgs: {nodes_1: '1:2:a', address: ':1'}": {"extraArgs.nodes_1 cannot be set: use autoscalingGroups", "extraArgs.address"},
+		exoscale + "server: {extraArgs: {listen: ':8086'}}":       {"server.extraArgs.listen cannot be set"},
+		exoscale + "extraArgs: {--v: 4}":                          {"--v"},
+		exoscale + "expanderPriorities: {10: [a]}":                {"needs priority in extraArgs.expander"},
+		exoscale + "rbac: {serviceAccount: {create: false}}":      {"rbac.serviceAccount.name is not set"},
+
+		exoscale + "autoscalingGroups: [{name: a, maxSize: 1}]":                                  {"minSize"},
+		exoscale + "autoscalingGroups: [{name: a, minSize: 0.5, maxSize: 1}]":                    {"minSize"},
+		exoscale + "autoscalingGroups: [{name: a, minSize: 2, maxSize: 1}]":                      {"minSize above its maxSize"},
+		exoscale + "autoscalingGroups: [{name: a, minSize: 0, maxSize: 1, region: r}]":           {"only cloudProvider datacrunch"},
+		"{cloudProvider: datacrunch, autoscalingGroups: [{name: a, minSize: 0, maxSize: 1}]}":    {"needs instanceType"},
+		"{config: {clouds: [{}, {}]}, autoscalingGroups: [{name: a, minSize: 0, maxSize: 1}]}":   {"which cloud is meant"},
+		"{cloudProvider: rancher, cloudConfigPath: /c, cloudConfigSecret: {name: cloud-config}}": {"not both"},
+	} {
+		_, err := chart.Helm(t, values, "template", "release")
+		for _, fault := range faults {
+			assert.ErrorContains(t, err, fault, values)
+		}
+	}
+}
+
+func TestChartPassesValuesAsTheyAre(t *testing.T) {
+	pod := render[appsv1.Deployment](t, "deployment.yaml", exoscale+`
+autoscalingGroups: [{name: "gpu: #1 \"a\"\n- --b", minSize: 0, maxSize: 1000000}]
+extraEnv: {PROJECT: "0123", LIMIT: 2000000, "NO": true}
+extraArgs: {max-nodes-total: 1000000, scale-down-enabled: false, startup-taint_1: a, startup-taint_2: b, v: 0}
+podLabels: {app.kubernetes.io/name: other, team: infra}
+tolerations: [{operator: Exists}]
+image: {pullSecrets: [registry]}
+`, "--kube-version", "v1.33.4+rke2r1").Spec.Template
+	server, autoscaler := pod.Spec.InitContainers[0], pod.Spec.Containers[0]
+
+	assert.Equal(t, "--nodes=0:1000000:gpu: #1 \"a\"\n- --b", server.Args[len(server.Args)-1])
+	assert.Subset(t, server.Env, []corev1.EnvVar{{Name: "PROJECT", Value: "0123"}, {Name: "LIMIT", Value: "2000000"}, {Name: "NO", Value: "true"}})
+	assert.Subset(t, autoscaler.Args, []string{"--max-nodes-total=1000000", "--scale-down-enabled=false", "--startup-taint=a", "--startup-taint=b", "--v=0"})
+	assert.Empty(t, autoscaler.Env)
+	assert.Equal(t, "registry.k8s.io/autoscaling/cluster-autoscaler:v1.33.0", autoscaler.Image)
+	assert.Subset(t, pod.Labels, map[string]string{"app.kubernetes.io/name": "nodegroupkit", "team": "infra"})
+	assert.Equal(t, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, pod.Spec.Tolerations)
+	assert.Equal(t, []corev1.LocalObjectReference{{Name: "registry"}}, pod.Spec.ImagePullSecrets)
+}
+
+func TestChartRestartsThePodForNewConfig(t *testing.T) {
+	annotations := func(values string) map[string]string {
+		return render[appsv1.Deployment](t, "deployment.yaml", values).Spec.Template.Annotations
+	}
+	assert.NotEqual(t, annotations("config: {clouds: [{prefix: a}]}"), annotations("config: {clouds: [{prefix: b}]}"))
+}
+
+func TestServiceMonitorReachesBothContainers(t *testing.T) {
+	const values = exoscale + "serviceMonitor: {enabled: true}"
+	output, err := chart.Helm(t, values, "template", "--show-only", "templates/servicemonitor.yaml", "release")
+	require.NoError(t, err)
+	var monitor struct {
+		Spec struct {
+			Selector  metav1.LabelSelector
+			Endpoints []struct{ Port string }
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(output), &monitor))
+	service, pod := render[corev1.Service](t, "service.yaml", values), render[appsv1.Deployment](t, "deployment.yaml", values).Spec.Template
+	assert.Subset(t, service.Labels, monitor.Spec.Selector.MatchLabels)
+	assert.Subset(t, pod.Labels, service.Spec.Selector)
+
+	ports := map[string]int32{}
+	for _, port := range service.Spec.Ports {
+		ports[port.Name] = port.Port
+	}
+	var scraped []int32
+	for _, endpoint := range monitor.Spec.Endpoints {
+		scraped = append(scraped, ports[endpoint.Port])
+	}
+	assert.ElementsMatch(t, []int32{pod.Spec.InitContainers[0].Ports[0].ContainerPort, pod.Spec.Containers[0].Ports[0].ContainerPort}, scraped)
+}
+
+func TestValuesInTheManualRender(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(process.Root(), "docs", "chart.md"))
+	require.NoError(t, err)
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		_, err := chart.Helm(t, example[1], "template", "release")
+		assert.NoError(t, err, example[1])
+	}
+}
