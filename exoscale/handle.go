@@ -25,6 +25,8 @@ type handle struct {
 }
 
 func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	s := newSurvey(ctx, h.api, h.account)
 	s.listInstances(h.id)
 	if h.nodepool != nil {
@@ -32,7 +34,10 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 		s.listClusters(true)
 	}
 	fresh := &handle{driver: h.driver, group: h.group}
-	s.requests.Go(func() error { return fresh.readPool(s.ctx, h.api) })
+	// The pool's own answer comes first: lists may fail just because it has gone.
+	if err := fresh.readPool(ctx, h.api); err != nil {
+		return nodegroup.Reading{}, err
+	}
 	if err := s.requests.Wait(); err != nil {
 		return nodegroup.Reading{}, err
 	}

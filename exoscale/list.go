@@ -60,17 +60,14 @@ func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.R
 // ask starts the three requests that tell the most. Nodepools at rest need no list
 // of Instance Pools, and plain pools none of clusters. That leaves room for the quota.
 func (d *driver) ask(s *survey, known map[string]*handle, sought []string) {
-	sks, pools := d.config.ClusterID != "", false
+	sks := d.config.ClusterID != ""
+	searching := !sks && slices.ContainsFunc(d.config.Pools, func(name string) bool { return pinned(known, name) == nil })
+	clusters, pools := sks || searching || d.config.FollowNodes && len(sought) > 0, searching
 	for _, h := range known {
 		sks = sks || h.nodepool != nil
-		pools = pools || h.nodepool == nil || h.pending() != "" || h.live() != h.size() || h.failure() != nodegroup.Failure{}
+		clusters = clusters || sks || h.pool.Manager != nil
+		pools = pools || h.nodepool == nil || !h.atRest() && !s.account.denies(listInstances)
 	}
-	searching := d.config.ClusterID == "" && slices.ContainsFunc(d.config.Pools, func(name string) bool { return pinned(known, name) == nil })
-	clusters := sks || searching || d.config.FollowNodes && len(sought) > 0
-	for _, h := range known {
-		clusters = clusters || h.pool.Manager != nil
-	}
-	pools = pools || searching
 
 	s.listInstances("")
 	if clusters {
@@ -82,6 +79,10 @@ func (d *driver) ask(s *survey, known map[string]*handle, sought []string) {
 	if !clusters || !pools || time.Since(s.account.quotaRead) >= recheck {
 		s.readQuota()
 	}
+}
+
+func (h *handle) atRest() bool {
+	return h.pending() == "" && h.live() == h.size() && h.failure() == nodegroup.Failure{}
 }
 
 // needsPool reports whether the lists leave out the group itself, its members or

@@ -37,6 +37,23 @@ type kubelet struct {
 	KubeReserved   v3.ReservedResources `json:"kube-reserved"`
 	SystemReserved v3.ReservedResources `json:"system-reserved"`
 	DRADriver      bool                 `json:"nvidia-dra-driver"`
+	MIG            v3.NvidiaMigProfiles `json:"nvidia-mig-profiles"`
+}
+
+// migPartitions has the MIG profiles of which a GPU holds more than one.
+var migPartitions = map[string]int64{
+	"1g.6gb": 4, "2g.12gb": 2, "1g.24gb": 4, "2g.48gb": 2, "1g.34gb": 7, "1g.67gb": 4, "2g.67gb": 3, "3g.135gb": 2,
+}
+
+// devices is how many nvidia.com/gpu a node offers for each GPU of that family.
+func (k *kubelet) devices(family string) int64 {
+	if k.DRADriver {
+		return 0
+	}
+	profile := map[string]string{
+		"gpua30": string(k.MIG.A3024gb), "gpurtx6000pro": string(k.MIG.Rtxpro600096gb), "gpub300": string(k.MIG.B300269gb),
+	}[family]
+	return max(1, migPartitions[strings.TrimSuffix(strings.TrimSuffix(profile, "+gfx"), "-me")])
 }
 
 // gpuModels has the families that are not named after their GPU.
@@ -65,8 +82,8 @@ func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
 	if machine.GPUs > 0 {
 		template.GPUType = cmp.Or(gpuModels[machine.Family], strings.ToUpper(strings.TrimPrefix(machine.Family, "gpu")))
 	}
-	if h.nodepool == nil || !h.nodepool.DRADriver {
-		template.Capacity.GPUs = machine.GPUs
+	if template.Capacity.GPUs = machine.GPUs; h.nodepool != nil {
+		template.Capacity.GPUs *= h.nodepool.devices(machine.Family)
 	}
 	return template, nil
 }
