@@ -27,7 +27,8 @@ func (c *Client) ensureFresh(ctx context.Context) error {
 }
 
 func (c *Client) maxAge() time.Duration {
-	if c.moving > 0 {
+	// Keys that came too late for the last list may lead the driver to a new group.
+	if c.moving > 0 || len(c.misses.sought) > 0 {
 		return c.opts.movingAge
 	}
 	return c.opts.settledAge
