@@ -24,8 +24,8 @@ type census struct {
 	// paid holds ours for which the quantity was lowered, and covered any others
 	// that the surplus will take all the same.
 	paid, covered []*machine
-	// awaited holds ours whose writer may yet lower the quantity, and stale those
-	// whose writer never did.
+	// awaited holds ours whose writer may yet lower the quantity, and stale the rest
+	// of ours.
 	awaited, stale []*machine
 	// foreign holds other writers' marks that no surplus accounts for.
 	foreign []*machine
@@ -51,26 +51,41 @@ func takeCensus(machines []machine, quantity int, now time.Time) census {
 	}
 	c.rolling = len(sets) > 1
 
+	var lapsed []*machine
 	for _, m := range marked {
 		switch mark, ours := parseMark(m.Metadata.Annotations[markKey]); {
 		case !ours:
 			c.foreign = append(c.foreign, m)
-		case quantity <= mark.quantity && (c.surplus > 0 || now.Before(mark.until.Add(finishWithin))):
+		case quantity <= mark.quantity && now.Before(mark.until.Add(finishWithin)):
 			c.paid = append(c.paid, m)
+		case quantity <= mark.quantity:
+			lapsed = append(lapsed, m)
 		case now.Before(mark.until):
 			c.awaited = append(c.awaited, m)
 		default:
 			c.stale = append(c.stale, m)
 		}
 	}
-	// A rollout's surplus is its surge, which takes no marked Machine.
-	if !c.rolling && c.unaccounted() >= len(c.foreign) {
-		c.covered, c.foreign = c.foreign, nil
-		if c.unaccounted() >= len(c.awaited)+len(c.stale) {
-			c.covered, c.awaited, c.stale = slices.Concat(c.covered, c.awaited, c.stale), nil, nil
+	if !c.cover(lapsed) {
+		c.stale = append(c.stale, lapsed...)
+	}
+	if c.cover(c.foreign) {
+		c.foreign = nil
+		if c.cover(slices.Concat(c.awaited, c.stale)) {
+			c.awaited, c.stale = nil, nil
 		}
 	}
 	return c
+}
+
+// cover counts the Machines as covered if the surplus is enough for them all.
+func (c *census) cover(marked []*machine) bool {
+	// A rollout's surplus is its surge, which takes no marked Machine.
+	if c.rolling || c.unaccounted() < len(marked) {
+		return false
+	}
+	c.covered = append(c.covered, marked...)
+	return true
 }
 
 // going returns the Machines that are as good as deleting.

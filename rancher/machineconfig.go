@@ -3,6 +3,7 @@ package rancher
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -36,6 +37,10 @@ func (p *pool) shape(ctx context.Context) (nodegroup.Resources, error) {
 	path := p.api.path("/apis/"+machineConfigAPI, strings.ToLower(ref.Kind)+"s", ref.Name)
 	return p.shapes.Get(ctx, path, func(ctx context.Context) (nodegroup.Resources, error) {
 		config, err := get[machineConfig](ctx, p.api, "get machine config", path, ref.Kind)
+		if statusOf(err) == http.StatusNotFound {
+			// Rancher serves a kind of config only while its node driver is active.
+			err = nodegroup.Errorf(nodegroup.ErrNotFound, "there is no %s %q", ref.Kind, ref.Name)
+		}
 		if err != nil {
 			return nodegroup.Resources{}, err
 		}

@@ -52,7 +52,7 @@ type removal struct {
 }
 
 func (p *pool) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
-	r := &removal{pool: p, targets: make(map[string]*machine, len(ids)), lowered: p.quantity() - len(ids)}
+	r := &removal{pool: p, targets: make(map[string]*machine, len(ids))}
 	var targets []*machine
 	for i := range p.machines {
 		if m := &p.machines[i]; slices.Contains(ids, m.id()) {
@@ -63,6 +63,7 @@ func (p *pool) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, err
 		return nodegroup.Receipt{}, err
 	}
 	deadline := time.Now().Add(removalTime + time.Duration(len(ids))*timePerMark)
+	r.lowered = p.quantity() - len(targets)
 	r.value = mark{quantity: r.lowered, until: deadline.Add(markGrace)}.newValue()
 	timely, cancel := context.WithDeadline(transport.WithPriority(ctx), deadline)
 	defer cancel()

@@ -67,6 +67,7 @@ func TestDeletesAddUpWhileStalled(t *testing.T) {
 	withPool(t, 5, func(r *rig) {
 		r.server.Stall(true)
 		r.mustDelete("work-4")
+		time.Sleep(time.Hour)
 		r.restart()
 		r.mustDelete("work-2", "work-4")
 		r.endsWith(3, "work-2", "work-4")
@@ -290,6 +291,17 @@ func TestAbsorbedDeletion(t *testing.T) {
 			time.Sleep(time.Hour)
 			r.run(time.Minute)
 			r.endsWith(4)
+		})
+	})
+	t.Run("is not revived by a later rollout's surge", func(t *testing.T) {
+		withPool(t, 5, func(r *rig) {
+			r.server.SetMark(r.machine("work-3").ID, mark{quantity: 4, until: time.Now().Add(-time.Hour)}.newValue())
+			r.server.Renew(r.machine("work-5").ID)
+			r.cloud.Freeze(true)
+			r.server.EditPool(work, func(pool sim.Object) { pool["quantity"] = 4 })
+			r.run(time.Minute)
+			assert.Equal(r, 5, r.states()[nodegroup.StateRunning])
+			assert.Empty(r, r.cloud.Requests(deletes))
 		})
 	})
 	t.Run("is dropped if the role cannot finish it", func(t *testing.T) {

@@ -53,6 +53,10 @@ func TestMachineConfigThatCannotBeRead(t *testing.T) {
 	withPool(t, 0, func(r *rig) {
 		r.server.Forbid("get vmwarevsphereconfigs")
 		assert.EqualValues(r, 4000, r.template().Capacity.MilliCPU, "the annotations are enough")
+		r.restart()
+		r.answer(func(q sim.Request) bool { return strings.Contains(q.Path, "configs/") }, http.StatusNotFound, "404 page not found")
+		assert.EqualValues(r, 4000, r.template().Capacity.MilliCPU)
+		r.cloud.Heal()
 
 		r.annotatePool(nil)
 		r.restart()

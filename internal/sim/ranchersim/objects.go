@@ -115,7 +115,7 @@ func machineStatus(version string, m sim.Machine) sim.Object {
 	infrastructure := sim.Object{"type": "InfrastructureReady", "status": "False", "reason": "NotReady", "message": "creating server", "lastTransitionTime": stamp(m.Created)}
 	status := sim.Object{"phase": "Provisioning", "conditions": []sim.Object{infrastructure}}
 	if m.ServerID != "" {
-		infrastructure["status"], infrastructure["reason"], infrastructure["message"] = "True", "Ready", ""
+		infrastructure["status"], infrastructure["reason"], infrastructure["message"] = "True", "Ready", "created"
 		status["addresses"] = []sim.Object{{"type": "InternalIP", "address": fmt.Sprintf("10.%d.%d.%d", m.Serial>>16&255, m.Serial>>8&255, m.Serial&255)}}
 	}
 	if m.Ran {
