@@ -1,0 +1,212 @@
+package datacrunch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// Group says what to order for each node of a group. A change applies to new nodes only.
+type Group struct {
+	// Name is the group's ID too, and is put in a tag of each instance.
+	Name string `json:"name"`
+	// MinSize and MaxSize give way to [nodegroup.WithBounds].
+	MinSize int `json:"minSize"`
+	MaxSize int `json:"maxSize"`
+
+	// InstanceType is a name such as "1H100.80S.30V".
+	InstanceType string `json:"instanceType"`
+	// Locations, such as "FIN-01", are tried in order.
+	Locations []string `json:"locations"`
+	// Purchase defaults to [OnDemand].
+	Purchase Purchase `json:"purchase"`
+	// Pricing applies on demand only. By default the cloud chooses.
+	Pricing Pricing `json:"pricing"`
+
+	// Image is an image's name or ID, not a volume's.
+	Image     string   `json:"image"`
+	SSHKeyIDs []string `json:"sshKeyIDs"`
+	// DiskGB is the size of the OS volume, 50 by default.
+	DiskGB int `json:"diskGB"`
+	// Volumes are made for each node, and deleted with it.
+	Volumes []Volume `json:"volumes"`
+	Script  Script   `json:"script"`
+
+	// Labels and Taints go into the template, and to the script.
+	Labels map[string]string `json:"labels"`
+	Taints []nodegroup.Taint `json:"taints"`
+	// GPUs replaces the instance type's count in the template, for cards split with MIG.
+	GPUs *int `json:"gpus"`
+
+	// HostnamePrefix defaults to Name.
+	HostnamePrefix string `json:"hostnamePrefix"`
+	// ProviderID defaults to [FormVerdacloud], or to [FormDataCrunch] if the script
+	// has "datacrunch://" in it.
+	ProviderID Form `json:"providerID"`
+}
+
+// Volume is an extra disk.
+type Volume struct {
+	SizeGB int `json:"sizeGB"`
+	// Type is "NVMe", the default, or "HDD".
+	Type string `json:"type"`
+}
+
+// Purchase says whether to buy spot or on-demand instances.
+type Purchase string
+
+// The ways to buy. The preferred kind is tried in every location before the other is.
+const (
+	OnDemand       Purchase = "onDemand"
+	Spot           Purchase = "spot"
+	PreferSpot     Purchase = "preferSpot"
+	PreferOnDemand Purchase = "preferOnDemand"
+)
+
+var spotOrder = map[Purchase][]bool{OnDemand: {false}, Spot: {true}, PreferSpot: {true, false}, PreferOnDemand: {false, true}}
+
+// Pricing is how an on-demand instance is billed.
+type Pricing string
+
+// The pricing options.
+const (
+	FixedPrice   Pricing = "fixed"
+	DynamicPrice Pricing = "dynamic"
+)
+
+const (
+	defaultDiskGB = 50
+	maxVolumeGB   = 1_000_000
+	// maxVolumes is what volumeNames allows.
+	maxVolumes = 99
+
+	typeLabel   = "node.kubernetes.io/instance-type"
+	regionLabel = "topology.kubernetes.io/region"
+	zoneLabel   = "topology.kubernetes.io/zone"
+)
+
+// over returns a copy of g, completed from the defaults.
+func (g Group) over(defaults Group) Group {
+	g.InstanceType, g.Image = cmp.Or(g.InstanceType, defaults.InstanceType), cmp.Or(g.Image, defaults.Image)
+	g.Purchase, g.Pricing = cmp.Or(g.Purchase, defaults.Purchase), cmp.Or(g.Pricing, defaults.Pricing)
+	g.DiskGB, g.ProviderID = cmp.Or(g.DiskGB, defaults.DiskGB), cmp.Or(g.ProviderID, defaults.ProviderID)
+	g.Locations, g.SSHKeyIDs = orList(g.Locations, defaults.Locations), orList(g.SSHKeyIDs, defaults.SSHKeyIDs)
+	g.Volumes, g.Script = orList(g.Volumes, defaults.Volumes), g.Script.over(defaults.Script)
+	if gpus := cmp.Or(g.GPUs, defaults.GPUs); gpus != nil {
+		g.GPUs = new(*gpus)
+	}
+	merged := nodegroup.Template{Labels: defaults.Labels, Taints: defaults.Taints}.Merge(nodegroup.Template{Labels: g.Labels, Taints: g.Taints})
+	g.Labels, g.Taints = merged.Labels, merged.Taints
+	return g
+}
+
+// orList takes an empty list that is not nil for a choice.
+func orList[T any](list, fallback []T) []T {
+	if list == nil {
+		list = fallback
+	}
+	return slices.Clone(list)
+}
+
+// group is a Group with every default filled in.
+type group struct {
+	Group
+	cluster, mark string
+	// tidied needs no lock: a group's clean-ups take turns.
+	tidied time.Time
+}
+
+func newGroup(cluster string, g Group) *group {
+	g.Name, g.Image = strings.TrimSpace(g.Name), strings.TrimSpace(g.Image)
+	g.InstanceType = strings.ToUpper(strings.TrimSpace(g.InstanceType))
+	g.HostnamePrefix = cmp.Or(strings.TrimSpace(g.HostnamePrefix), g.Name)
+	g.Purchase, g.DiskGB = cmp.Or(g.Purchase, OnDemand), cmp.Or(g.DiskGB, defaultDiskGB)
+	for n := range g.Locations {
+		g.Locations[n] = strings.ToUpper(strings.TrimSpace(g.Locations[n]))
+	}
+	for n := range g.SSHKeyIDs {
+		g.SSHKeyIDs[n] = strings.TrimSpace(g.SSHKeyIDs[n])
+	}
+	for n := range g.Volumes {
+		g.Volumes[n].Type = cmp.Or(strings.TrimSpace(g.Volumes[n].Type), "NVMe")
+	}
+	if g.ProviderID == "" {
+		g.ProviderID = FormVerdacloud
+		// A script that cannot be read is one of the group's faults.
+		if text, _ := g.Script.read(); strings.Contains(withoutComments(text), "datacrunch://") {
+			g.ProviderID = FormDataCrunch
+		}
+	}
+	labels := map[string]string{typeLabel: g.InstanceType}
+	if len(g.Locations) == 1 {
+		labels[regionLabel], labels[zoneLabel] = strings.ToLower(g.Locations[0]), strings.ToLower(g.Locations[0])
+	}
+	maps.Copy(labels, g.Labels)
+	g.Labels = labels
+	return &group{Group: g, cluster: cluster, mark: markOf(cluster, g.Name)}
+}
+
+var locations = regexp.MustCompile(`^[A-Z]+-[0-9]+$`)
+
+func (g *group) faults() (faults []string) {
+	need := func(holds bool, format string, args ...any) {
+		if !holds {
+			faults = append(faults, fmt.Sprintf(format, args...))
+		}
+	}
+	need(names.MatchString(g.Name), "name %q is not %s", g.Name, nameRule)
+	need(g.HostnamePrefix == g.Name || names.MatchString(g.HostnamePrefix), "hostnamePrefix %q is not %s", g.HostnamePrefix, nameRule)
+	need(0 <= g.MinSize && g.MinSize <= g.MaxSize, "minSize %d and maxSize %d: need 0 <= minSize <= maxSize", g.MinSize, g.MaxSize)
+	need(g.InstanceType != "", "instanceType is not set")
+	need(g.Image != "", "image is not set")
+	need(len(g.SSHKeyIDs) > 0 && !slices.Contains(g.SSHKeyIDs, ""), "sshKeyIDs is not set, or has an empty one")
+	need(len(g.Locations) > 0, "locations is not set")
+	for n, location := range g.Locations {
+		need(locations.MatchString(location) && len(location) <= maxLocation, "location %q is not a code such as FIN-01", location)
+		need(slices.Index(g.Locations, location) == n, "location %q is given twice", location)
+	}
+	need(spotOrder[g.Purchase] != nil, "purchase %q is not onDemand, spot, preferSpot or preferOnDemand", g.Purchase)
+	need(g.Pricing == "" || g.Pricing == FixedPrice || g.Pricing == DynamicPrice, "pricing %q is not fixed or dynamic", g.Pricing)
+	need(g.ProviderID.known(), "providerID %q is not verdacloud, verdacloud-upper, datacrunch, datacrunch-location or verda", g.ProviderID)
+	need(g.GPUs == nil || *g.GPUs >= 0, "gpus is negative")
+	need(0 < g.DiskGB && g.DiskGB <= maxVolumeGB, "diskGB %d is not from 1 to %d", g.DiskGB, maxVolumeGB)
+	need(len(g.Volumes) <= maxVolumes, "it has more than %d volumes", maxVolumes)
+	for _, v := range g.Volumes {
+		need(0 < v.SizeGB && v.SizeGB <= maxVolumeGB, "a volume's sizeGB %d is not from 1 to %d", v.SizeGB, maxVolumeGB)
+	}
+	// The kubelet would refuse to start, on a machine that is already billed.
+	needValid := func(what, key, value string) {
+		problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...)
+		need(len(problems) == 0, "%s %q: %s", what, key, cmp.Or(problems...))
+	}
+	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {
+		needValid("label", key, g.Labels[key])
+	}
+	for _, taint := range g.Taints {
+		needValid("taint", taint.Key, taint.Value)
+		need(slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, taint.Effect),
+			"taint %q: the effect must be NoSchedule, PreferNoSchedule or NoExecute", taint.Key)
+	}
+	// The variables are left out: one from a function could send a request.
+	_, err := g.render(func(nodegroup.Secret) (string, error) { return "unknown", nil })
+	need(err == nil, "script: %v", err)
+	return faults
+}
+
+// offers returns the ways to buy a node, best first.
+func (g *group) offers() (offers []offer) {
+	for _, spot := range spotOrder[g.Purchase] {
+		for _, location := range g.Locations {
+			offers = append(offers, offer{g.InstanceType, location, spot})
+		}
+	}
+	return offers
+}

@@ -1,0 +1,138 @@
+package datacrunch
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// Grow fills each offer in turn, until there are n machines or no offer is left.
+func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
+	script, err := h.provideScript(ctx)
+	if err != nil {
+		return nodegroup.Receipt{}, err
+	}
+	growth := &growth{handle: h, script: script}
+	offers, hopeful := h.driver.shortages.sort(h.group.offers())
+	for rank, o := range offers {
+		if err = nil; rank >= hopeful {
+			// One request tells whether it is still short.
+			err = growth.order(ctx, o, 1)
+		}
+		if err == nil {
+			err = growth.order(ctx, o, n-len(growth.created))
+		}
+		if !errors.Is(err, nodegroup.ErrNoCapacity) {
+			break
+		}
+		h.driver.shortages.note(o)
+	}
+	if err == nil && len(growth.doubts) > 0 {
+		err = growth.doubts[0]
+	}
+	return nodegroup.Receipt{Created: growth.created}, err
+}
+
+// growth is one call of Grow.
+type growth struct {
+	*handle
+	script string
+
+	mu sync.Mutex
+	// created includes the machines whose replies were lost, each for one of the doubts.
+	created []nodegroup.Machine
+	doubts  []error
+}
+
+// order asks for n machines in parallel. After a refusal it starts no more, and lets
+// those under way finish: to cancel one would be to lose its reply.
+func (g *growth) order(ctx context.Context, o offer, n int) error {
+	var refusal error
+	var orders errgroup.Group
+	orders.SetLimit(parallel)
+	for range n {
+		orders.Go(func() error {
+			g.mu.Lock()
+			// In an outage every create is in doubt, and each then holds a place for long.
+			stop := refusal != nil || len(g.doubts) >= parallel
+			g.mu.Unlock()
+			if stop {
+				return nil
+			}
+			machine, err := g.create(ctx, o)
+
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			switch {
+			case err == nil:
+				g.created = append(g.created, machine)
+			case inDoubt(err):
+				g.created, g.doubts = append(g.created, machine), append(g.doubts, err)
+			case refusal == nil || errors.Is(refusal, nodegroup.ErrNoCapacity):
+				// Any other refusal is a reason not to fall back.
+				refusal = err
+			}
+			return nil
+		})
+	}
+	_ = orders.Wait() // The orders report through the variables above.
+	return refusal
+}
+
+type instanceOrder struct {
+	Type        string        `json:"instance_type"`
+	Image       string        `json:"image"`
+	Hostname    string        `json:"hostname"`
+	Description string        `json:"description"`
+	Location    string        `json:"location_code"`
+	SSHKeys     []string      `json:"ssh_key_ids"`
+	Script      string        `json:"startup_script_id,omitempty"`
+	Spot        bool          `json:"is_spot"`
+	Contract    string        `json:"contract"`
+	Pricing     string        `json:"pricing,omitempty"`
+	Tags        []tag         `json:"tags"`
+	OSVolume    volumeOrder   `json:"os_volume"`
+	Volumes     []volumeOrder `json:"volumes,omitempty"`
+}
+
+type volumeOrder struct {
+	Name       string `json:"name"`
+	Size       int    `json:"size"`
+	Type       string `json:"type,omitempty"`
+	OnEviction string `json:"on_spot_discontinue,omitempty"`
+}
+
+// create returns a machine with its name also beside an error.
+func (g *growth) create(ctx context.Context, o offer) (nodegroup.Machine, error) {
+	group, cluster := g.group, g.driver.cluster
+	order := instanceOrder{
+		Type: o.instanceType, Location: o.location, Spot: o.spot, Contract: "PAY_AS_YOU_GO",
+		Image: group.Image, Hostname: group.newHostname(o.location), SSHKeys: group.SSHKeyIDs, Script: g.script,
+		// Never the group's name alone, by which other autoscalers would take it for theirs.
+		Description: "Managed by nodegroupkit",
+		Tags:        []tag{{clusterTag, cluster}, {groupTag, group.Name}, {formTag, string(group.ProviderID)}},
+	}
+	// The cloud refuses an eviction policy on demand, and keeps billing for the volumes without one.
+	var onEviction string
+	if o.spot {
+		order.Contract, onEviction = "SPOT", "delete_permanently"
+	} else if group.Pricing != "" {
+		order.Pricing = strings.ToUpper(string(group.Pricing)) + "_PRICE"
+	}
+	order.OSVolume = volumeOrder{Name: group.volumeName(order.Hostname, "os"), Size: group.DiskGB, OnEviction: onEviction}
+	for n, v := range group.Volumes {
+		order.Volumes = append(order.Volumes, volumeOrder{group.volumeName(order.Hostname, strconv.Itoa(n+1)), v.SizeGB, v.Type, onEviction})
+	}
+
+	id, err := g.driver.api.create(ctx, request{op: "create instance", path: "/instances", body: order})
+	machine := group.machine(&instance{ID: id, Hostname: order.Hostname, Location: o.location, Status: "ordered"})
+	machine.Created = time.Now()
+	return machine, err
+}
