@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -30,26 +29,6 @@ func (a *app) load() ([]config.Cloud, error) {
 	return clouds, err
 }
 
-// find returns the named group and a client for it. A cloud whose prefix rules it
-// out is not asked.
-func (a *app) find(ctx context.Context, name string, opts ...nodegroup.Option) (config.Client, nodegroup.Group, error) {
-	clouds, err := a.load()
-	if err != nil {
-		return nil, nodegroup.Group{}, err
-	}
-	clouds = slices.DeleteFunc(clouds, func(c config.Cloud) bool { return !strings.HasPrefix(name, c.Prefix) })
-	if len(clouds) == 0 {
-		return nil, nodegroup.Group{}, failf(exitNotFound, "no group %q: it lacks its cloud's prefix, which 'nodegroupctl groups' shows", name)
-	}
-	client, err := config.Join(clouds, opts...)
-	if err != nil {
-		return nil, nodegroup.Group{}, err
-	}
-	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud")).Stop()
-	group, err := client.Group(ctx, name)
-	return client, group, err
-}
-
 // connectEach returns a client for each cloud alone, so that none waits for another
 // and each failure is seen.
 func (a *app) connectEach(opts ...nodegroup.Option) ([]config.Client, error) {
@@ -59,7 +38,7 @@ func (a *app) connectEach(opts ...nodegroup.Option) ([]config.Client, error) {
 	}
 	clients, errs := make([]config.Client, len(clouds)), make([]error, len(clouds))
 	for i := range clouds {
-		clients[i], errs[i] = config.Join(clouds[i:i+1], opts...)
+		clients[i], errs[i] = config.Join(clouds[i:i+1], slices.Concat(opts, a.options)...)
 	}
 	return clients, errors.Join(errs...)
 }
@@ -117,13 +96,13 @@ func (a *app) read(ctx context.Context, args []string) ([]listed, error) {
 		}
 		return a.survey(ctx, clients)
 	}
-	client, group, err := a.find(ctx, args[0], readOnce...)
+	group, err := a.find(ctx, args[0], readOnce...)
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := client.Nodes(ctx, group.ID)
+	nodes, err := group.client.Nodes(ctx, group.ID)
 	if err != nil {
 		return nil, err
 	}
-	return []listed{{group, nodes}}, nil
+	return []listed{{group.Group, nodes}}, nil
 }

@@ -28,9 +28,8 @@ type deletion struct {
 	writeFlags
 	yes bool
 
-	client nodegroup.NodeGroupClient
-	group  nodegroup.Group
-	nodes  []nodegroup.Node
+	group subject
+	nodes []nodegroup.Node
 }
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -52,14 +51,14 @@ nothing is deleted. On a terminal it asks first; elsewhere it needs --yes.`,
 			if !d.yes && !d.dryRun && !a.interactive {
 				return usagef("there is no terminal to ask on: add --yes to delete, or --dry-run to see what would go")
 			}
-			if d.client, d.group, err = a.find(cmd.Context(), args[0]); err != nil {
+			if d.group, err = a.find(cmd.Context(), args[0], a.warnOfLeftovers()); err != nil {
 				return err
 			}
-			if d.nodes, err = resolve(cmd.Context(), d.client, d.group, args[1:]); err == nil && !d.yes && !d.dryRun {
+			if d.nodes, err = resolve(cmd.Context(), d.group, args[1:]); err == nil && !d.yes && !d.dryRun {
 				err = a.confirm(cmd.Context(), d)
 			}
 			if err != nil {
-				return advise(named(err, d.group), nothingDeleted)
+				return advise(d.group.named(err), nothingDeleted)
 			}
 			return a.delete(cmd.Context(), d)
 		},
@@ -79,7 +78,7 @@ func (a *app) sendDeletion(ctx context.Context, d deletion) ([]nodegroup.Deletio
 		doing = "Checking "
 	}
 	defer a.errOut.Progress(screen.Plain.Of(doing + count(len(refs), "node"))).Stop()
-	return d.client.DeleteNodes(ctx, d.group.ID, refs, d.options()...)
+	return d.group.client.DeleteNodes(ctx, d.group.ID, refs, d.options()...)
 }
 
 // confirm shows what will go and asks, unless the deletion would be refused anyway.
@@ -88,10 +87,10 @@ func (a *app) confirm(ctx context.Context, d deletion) error {
 	if _, err := a.sendDeletion(ctx, d); err != nil {
 		return err
 	}
-	nodeTable(a.errOut, listed{d.group, d.nodes})
+	nodeTable(a.errOut, listed{d.group.Group, d.nodes})
 	a.errOut.Line()
 	a.errOut.Prompt(screen.Strong.Sprintf("Delete %s of %s on %s?", count(len(d.nodes), "node"), d.group.Name, d.group.Cloud),
-		screen.Plain.Of(" Nodes are not drained. [y/N] "))
+		screen.Plain.Of(" This does not drain. [y/N] "))
 
 	// A read of a terminal cannot be cancelled, so it is left behind on an interrupt.
 	answers := make(chan string, 1)
@@ -118,22 +117,22 @@ func (a *app) confirm(ctx context.Context, d deletion) error {
 func (a *app) delete(ctx context.Context, d deletion) error {
 	deletions, err := a.sendDeletion(ctx, d)
 	if !slices.ContainsFunc(deletions, func(each nodegroup.Deletion) bool { return each.Outcome != nodegroup.OutcomeKept }) {
-		return advise(named(err, d.group), nothingDeleted)
+		return advise(d.group.named(err), nothingDeleted)
 	}
 	results, accepted := make([]deletionOutput, len(deletions)), false
 	for i, each := range deletions {
 		results[i] = deletionOutput{Node: d.nodes[i], Outcome: each.Outcome, DryRun: d.dryRun}
 		if accepted = accepted || each.Outcome == nodegroup.OutcomeAccepted && !d.dryRun; each.Err != nil {
-			results[i].Error = named(each.Err, d.group).Error()
+			results[i].Error = d.group.named(each.Err).Error()
 		}
 	}
-	err = cmp.Or(named(err, d.group), show(a, results, func() { a.deletionTable(results) }))
+	err = cmp.Or(d.group.named(err), show(a, results, func() { a.deletionTable(results) }))
 	switch {
 	case errors.Is(err, nodegroup.ErrOutcomeUnknown):
 		err = advise(err, "The cloud may have taken the deletion, and may take a minute to show it.")
-		return advise(err, "Wait, look with '%s', and delete by ID any of these that is not going.", commandLine("nodes", d.group.Name))
+		return advise(err, "Wait, then delete by ID any of these that is not going. Look with: %s", d.group.command("nodes"))
 	case err != nil && accepted:
-		return advise(unfinished(err), "Only some of the nodes were deleted. Run the command again for those that were kept.")
+		return advise(unfinished(err), "Only some of the nodes were deleted. Delete again those that were kept.")
 	case err != nil || !d.wait || d.dryRun:
 		return err
 	}
@@ -145,13 +144,13 @@ func (a *app) waitUntilGone(ctx context.Context, d deletion) error {
 	for _, node := range d.nodes {
 		only[node.ID] = true
 	}
-	left, took, err := a.wait(ctx, d.client, d.group, only, d.waitTimeout)
+	left, took, err := a.wait(ctx, d.group, only, d.waitTimeout)
 	if err == nil && len(left) > 0 {
 		err = failf(exitUnfinished, "the cloud took the deletion, but kept %s", count(len(left), "node"))
 	}
 	if err != nil {
-		nodeTable(a.errOut, listed{d.group, left})
-		return named(err, d.group)
+		nodeTable(a.errOut, listed{d.group.Group, left})
+		return err
 	}
 	a.errOut.Line(screen.Good.Of("✓ "), screen.Plain.Sprintf("%s gone after %s", count(len(d.nodes), "node"), took))
 	return nil

@@ -47,7 +47,7 @@ func (a *app) resizeCommand() *cobra.Command {
 		Short: "Change a group's target size",
 		Long: `Change a group's target size. A lower target gives up unfilled slots and machines
 that never booted, and is refused if any other would have to go: use delete for those.
---to is always safe to repeat.`,
+--to is safe to repeat, and --by is not.`,
 		Example: `  nodegroupctl --cloud scaleway resize workers --by 2 --wait
   nodegroupctl --cloud scaleway resize workers --to 3 --dry-run`,
 		Args: takes(1, 1), ValidArgsFunction: a.completeGroup,
@@ -68,7 +68,7 @@ that never booted, and is refused if any other would have to go: use delete for 
 }
 
 func (a *app) resize(ctx context.Context, name string, r resize) error {
-	client, group, err := a.find(ctx, name)
+	group, err := a.find(ctx, name, a.warnOfLeftovers())
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (a *app) resize(ctx context.Context, name string, r resize) error {
 		change = nodegroup.To(int(r.size))
 	}
 	progress := a.errOut.Progress(screen.Plain.Of("Resizing " + group.Name))
-	resized, err := client.Resize(ctx, group.ID, change, r.options()...)
+	resized, err := group.client.Resize(ctx, group.ID, change, r.options()...)
 	progress.Stop()
 
 	if err == nil || resized.From != resized.To {
@@ -85,21 +85,21 @@ func (a *app) resize(ctx context.Context, name string, r resize) error {
 		err = cmp.Or(err, show(a, result, func() { a.printResized(group, result) }))
 	}
 	if err != nil {
-		return r.explain(named(err, group), group, resized)
+		return r.explain(group.named(err), group, resized)
 	}
 	if !r.wait || r.dryRun {
 		return nil
 	}
-	nodes, took, err := a.wait(ctx, client, group, nil, r.waitTimeout)
+	nodes, took, err := a.wait(ctx, group, nil, r.waitTimeout)
 	if err != nil {
-		nodeTable(a.errOut, listed{group, slices.DeleteFunc(nodes, func(n nodegroup.Node) bool { return n.State != nodegroup.StateFailed })})
-		return named(err, group)
+		nodeTable(a.errOut, listed{group.Group, slices.DeleteFunc(nodes, func(n nodegroup.Node) bool { return n.State != nodegroup.StateFailed })})
+		return err
 	}
 	a.errOut.Line(screen.Good.Of("✓ "), screen.Plain.Sprintf("%s has %s running after %s", group.Name, count(len(nodes), "node"), took))
 	return nil
 }
 
-func (a *app) printResized(group nodegroup.Group, result resizeOutput) {
+func (a *app) printResized(group subject, result resizeOutput) {
 	name := screen.Strong.Of(group.Name)
 	switch {
 	case result.From == result.To:
@@ -112,20 +112,20 @@ func (a *app) printResized(group nodegroup.Group, result resizeOutput) {
 }
 
 // explain adds what to do next to the error of a resize.
-func (r resize) explain(err error, group nodegroup.Group, resized nodegroup.Resized) error {
+func (r resize) explain(err error, group subject, resized nodegroup.Resized) error {
 	wanted := int(r.size)
 	if !r.absolute {
 		wanted += resized.From
 	}
-	repeat := commandLine("resize", group.Name, "--to", strconv.Itoa(wanted))
+	repeat := group.command("resize", "--to", strconv.Itoa(wanted))
 	switch {
 	case errors.Is(err, nodegroup.ErrOutcomeUnknown):
 		err = advise(err, "The cloud may have taken the change, and may take a minute to show it. Do not repeat --by.")
-		return advise(err, "Wait, look with '%s', and if need be run: %s", commandLine("nodes", group.Name), repeat)
+		return advise(err, "After that minute, this is safe either way: %s", repeat)
 	case resized.From != resized.To:
 		return advise(unfinished(err), "Only part of the change was made. For the rest, run: %s", repeat)
 	case errors.Is(err, nodegroup.ErrWouldRemoveNodes):
-		return advise(err, "Nothing changed. Drain the nodes that should go, then run: %s NODE...", commandLine("delete", group.Name))
+		return advise(err, "Nothing changed. Drain the nodes that should go, then run: %s NODE...", group.command("delete"))
 	}
 	return err
 }

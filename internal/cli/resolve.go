@@ -11,8 +11,8 @@ import (
 
 // resolve returns the one node of the group that each argument names, without
 // repeats, or all that is wrong with the arguments.
-func resolve(ctx context.Context, client nodegroup.NodeGroupClient, group nodegroup.Group, args []string) ([]nodegroup.Node, error) {
-	nodes, err := client.Nodes(ctx, group.ID)
+func resolve(ctx context.Context, group subject, args []string) ([]nodegroup.Node, error) {
+	nodes, err := group.client.Nodes(ctx, group.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func resolve(ctx context.Context, client nodegroup.NodeGroupClient, group nodegr
 	for _, arg := range args {
 		// Names that come from a file may bring its line ends along.
 		arg = strings.TrimSpace(arg)
-		if node, err := resolveOne(ctx, client, group, arg, known[arg]); err != nil {
+		if node, err := resolveOne(ctx, group, arg, known[arg]); err != nil {
 			errs = append(errs, err)
 		} else if !taken[node.ID] {
 			found, taken[node.ID] = append(found, node), true
@@ -37,7 +37,7 @@ func resolve(ctx context.Context, client nodegroup.NodeGroupClient, group nodegr
 	return found, errors.Join(errs...)
 }
 
-func resolveOne(ctx context.Context, client nodegroup.NodeGroupClient, group nodegroup.Group, arg string, matches []nodegroup.Node) (nodegroup.Node, error) {
+func resolveOne(ctx context.Context, group subject, arg string, matches []nodegroup.Node) (nodegroup.Node, error) {
 	refuse := func(kind error, format string, args ...any) (nodegroup.Node, error) {
 		return nodegroup.Node{}, nodegroup.Errorf(kind, format, args...)
 	}
@@ -49,18 +49,18 @@ func resolveOne(ctx context.Context, client nodegroup.NodeGroupClient, group nod
 	case len(matches) > 1:
 		return refuse(nodegroup.ErrInvalid, "%q fits %d nodes, among them %s and %s: use an ID or provider ID", arg, len(matches), matches[0].ID, matches[1].ID)
 	case isSlotID(arg):
-		return refuse(nodegroup.ErrNotFound, "%q is a slot with no machine, and its ID ended with the command that showed it: give such slots up with '%s'",
-			arg, commandLine("resize", group.Name, "--by", "-1"))
+		return refuse(nodegroup.ErrNotFound, "%q is a slot with no machine, and its ID ended with the command that showed it. Give such slots up with: %s",
+			arg, group.command("resize", "--by", "-1"))
 	}
 	// It may be another spelling of a provider ID, or a node of another group.
 	for _, ref := range []nodegroup.NodeRef{{ID: arg, ProviderID: arg}, {Name: arg}} {
-		node, err := client.Locate(ctx, ref)
+		node, err := group.client.Locate(ctx, ref)
 		switch {
 		case errors.Is(err, nodegroup.ErrNotFound):
 		case err != nil, node.Group == group.ID:
 			return node, err
 		default:
-			other, err := client.Group(ctx, node.Group)
+			other, err := group.client.Group(ctx, node.Group)
 			if err != nil {
 				return nodegroup.Node{}, err
 			}

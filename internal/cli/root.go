@@ -11,12 +11,16 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/internal/serve"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // app is what the commands share: the global flags and the streams.
 type app struct {
 	source config.Source
 	format format
+	// options go to every client, after the command's own.
+	options []nodegroup.Option
 
 	stdin       io.Reader
 	out, errOut *screen.Screen
@@ -79,6 +83,7 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 
   # Use the settings of the cloud's Cluster Autoscaler provider
   nodegroupctl --cloud scaleway groups`,
+		Version:       buildVersion().Version,
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 	}
 	flags := root.PersistentFlags()
@@ -97,9 +102,9 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Look", a.groupsCommand(), a.nodesCommand(), a.templateCommand(), a.watchCommand())
-	section("Change", a.resizeCommand(), a.deleteCommand())
-	section("Try with no account", a.simulateCommand())
+	section("Look", a.groupsCommand(), a.nodesCommand(), a.templateCommand(), a.watchCommand(), a.doctorCommand())
+	section("Change", a.resizeCommand(), a.deleteCommand(), serve.Command(func() config.Source { return a.source }))
+	section("Try with no account", a.demoCommand(), a.simulateCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

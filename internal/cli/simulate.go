@@ -39,8 +39,8 @@ func (a *app) simulateCommand() *cobra.Command {
 		Long: `Serve simulated clouds on loopback until interrupted, and print a configuration file
 that points at them. Every command, and any program of yours, can then use that file.
 
-A KIND is one of ` + strings.Join(faces.Names(), ", ") + `.
-The default is all of them. With several, groups have the prefix "KIND/".`,
+` + kindsHelp() + `
+With several, each one's groups have the prefix "KIND/".`,
 		Example: `  nodegroupctl simulate scaleway > sim.yaml &
   nodegroupctl --config sim.yaml groups
 
@@ -65,6 +65,10 @@ The default is all of them. With several, groups have the prefix "KIND/".`,
 	flags.Float64Var(&s.speed, "speed", 10, "boot and delete machines `N` times as fast as the real cloud")
 	flags.IntVar(&s.port, "port", 0, "port of the first cloud; the others follow (default: free ones)")
 	return cmd
+}
+
+func kindsHelp() string {
+	return "KIND: " + strings.Join(faces.Names(), ", ") + ".\nThe default is all of them."
 }
 
 // chooseFaces returns the kinds that the arguments name, or else --cloud, or else all.

@@ -30,23 +30,23 @@ func (a *app) templateCommand() *cobra.Command {
 		Example: "  nodegroupctl --cloud scaleway template gpu",
 		Args:    takes(1, 1), ValidArgsFunction: a.completeGroup,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, group, err := a.find(cmd.Context(), args[0], readOnce...)
+			group, err := a.find(cmd.Context(), args[0], readOnce...)
 			if err != nil {
 				return err
 			}
 			result := templateOutput{Group: group.ID}
 			var priceErr error
 			var reads sync.WaitGroup
-			reads.Go(func() { result.Template, err = client.Template(cmd.Context(), group.ID) })
-			reads.Go(func() { result.Price, priceErr = client.Price(cmd.Context(), group.ID) })
+			reads.Go(func() { result.Template, err = group.client.Template(cmd.Context(), group.ID) })
+			reads.Go(func() { result.Price, priceErr = group.client.Price(cmd.Context(), group.ID) })
 			if reads.Wait(); err != nil {
-				return err
+				return group.named(err)
 			}
 			if errors.Is(priceErr, errors.ErrUnsupported) {
 				priceErr = nil
 			}
 			result.Allocatable = result.Template.Allocatable()
-			return cmp.Or(show(a, result, func() { a.templateTable(group, result) }), priceErr)
+			return cmp.Or(show(a, result, func() { a.templateTable(group.Group, result) }), group.named(priceErr))
 		},
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
@@ -44,9 +43,6 @@ func (f *writeFlags) options() (opts []nodegroup.WriteOption) {
 	return opts
 }
 
-// commandLine returns a command for the user to run, with the arguments quoted.
-func commandLine(args ...string) string { return "nodegroupctl " + shellescape.QuoteCommand(args) }
-
 // observed is a client that shows each list of nodes as progress.
 type observed struct {
 	nodegroup.NodeGroupClient
@@ -71,11 +67,11 @@ func (o observed) Nodes(ctx context.Context, group string) ([]nodegroup.Node, er
 }
 
 // wait is [nodegroup.Wait] with progress, for all the group's nodes or only some.
-func (a *app) wait(ctx context.Context, client nodegroup.NodeGroupClient, group nodegroup.Group, only map[string]bool, timeout time.Duration) ([]nodegroup.Node, time.Duration, error) {
+func (a *app) wait(ctx context.Context, group subject, only map[string]bool, timeout time.Duration) ([]nodegroup.Node, time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	progress := a.errOut.Progress()
-	nodes, err := nodegroup.Wait(ctx, observed{client, progress, group.Name, only}, group.ID)
+	nodes, err := nodegroup.Wait(ctx, observed{group.client, progress, group.Name, only}, group.ID)
 	took := progress.Stop()
 	if err == nil {
 		return nodes, took, nil
@@ -83,13 +79,5 @@ func (a *app) wait(ctx context.Context, client nodegroup.NodeGroupClient, group 
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = failf(exitUnfinished, "%s has not settled after %s", group.Name, timeout)
 	}
-	return nodes, took, advise(unfinished(err), "The cloud has taken the change. See how far it is with: %s", commandLine("nodes", group.Name))
-}
-
-// named puts the group's name in an error from a call that used its ID.
-func named(err error, group nodegroup.Group) error {
-	if typed, ok := errors.AsType[*nodegroup.Error](err); ok && typed.Group != "" {
-		typed.Group = group.Name
-	}
-	return err
+	return nodes, took, advise(unfinished(group.named(err)), "The cloud has taken the change. See how far it is with: %s", group.command("nodes"))
 }

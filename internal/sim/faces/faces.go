@@ -7,6 +7,10 @@ import (
 	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/exoscalesim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/huaweicloudsim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 )
 
@@ -15,6 +19,12 @@ var kinds = []struct {
 	providerID func(sim.Machine) string
 }{
 	{scalewaysim.Face, scalewaysim.ProviderID},
+	{exoscalesim.SKS, exoscalesim.ProviderID},
+	{exoscalesim.Pools, exoscalesim.ProviderID},
+	{huaweicloudsim.CCE, huaweicloudsim.ProviderID},
+	{huaweicloudsim.AS, huaweicloudsim.ProviderID},
+	{ranchersim.Face, ranchersim.ProviderID},
+	{datacrunchsim.Face, datacrunchsim.ProviderID},
 }
 
 // All returns a face for each kind of group.
@@ -67,9 +77,10 @@ func ProviderID(face sim.Face, machine sim.Machine) string {
 func Prefixed(entry, prefix string) string { return fmt.Sprintf("prefix: %q\n%s", prefix, entry) }
 
 // ConfigFile returns a whole configuration file of entries from [sim.Face.Config].
+// It takes nothing from the environment, where a real account may be set.
 func ConfigFile(entries ...string) string {
 	var file strings.Builder
-	file.WriteString("version: 1\nclouds:\n")
+	file.WriteString("version: 1\nignoreEnvironment: true\nclouds:\n")
 	for _, entry := range entries {
 		file.WriteString("- " + strings.ReplaceAll(strings.TrimSpace(entry), "\n", "\n  ") + "\n")
 	}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/nodegroupkit/nodegroupkit/config"
+	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+)
+
+// subject is the group that a command is about.
+type subject struct {
+	nodegroup.Group
+	client config.Client
+	// source and arg are how the user named it.
+	source config.Source
+	arg    string
+}
+
+// command returns a command line about the group, ready to paste.
+func (s subject) command(verb string, more ...string) string {
+	words := append([]string{"nodegroupctl", verb, s.arg}, more...)
+	for _, flag := range [][2]string{{"--config", s.source.File}, {"--cloud", s.source.Cloud}, {"--cloud-config", s.source.CloudConfig}} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	for _, bounds := range s.source.Nodes {
+		words = append(words, "--nodes", bounds)
+	}
+	return shellescape.QuoteCommand(words)
+}
+
+// named puts the group's name in an error from a call that used its ID.
+func (s subject) named(err error) error {
+	if typed, ok := errors.AsType[*nodegroup.Error](err); ok && typed.Group != "" {
+		typed.Group = s.Name
+	}
+	return err
+}
+
+// find looks a group up. A cloud whose prefix rules it out is not asked.
+func (a *app) find(ctx context.Context, name string, opts ...nodegroup.Option) (subject, error) {
+	clouds, err := a.load()
+	if err != nil {
+		return subject{}, err
+	}
+	clouds = slices.DeleteFunc(clouds, func(c config.Cloud) bool { return !strings.HasPrefix(name, c.Prefix) })
+	if len(clouds) == 0 {
+		return subject{}, failf(exitNotFound, "no group %q: it lacks its cloud's prefix, which 'nodegroupctl groups' shows", name)
+	}
+	client, err := config.Join(clouds, slices.Concat(opts, a.options)...)
+	if err != nil {
+		return subject{}, err
+	}
+	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud")).Stop()
+	group, err := client.Group(ctx, name)
+	return subject{group, client, a.source, name}, err
+}
