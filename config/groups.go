@@ -3,12 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -45,7 +44,7 @@ func (g groupSettings) options(name string) (opts []nodegroup.Option, err error)
 	var capacityErr, reservedErr error
 	template.Capacity, capacityErr = resources(g.Template.Capacity)
 	template.Reserved, reservedErr = resources(g.Template.Reserved)
-	return append(opts, nodegroup.WithTemplate(name, template)), errors.Join(capacityErr, reservedErr, checkScheduling(template))
+	return append(opts, nodegroup.WithTemplate(name, template)), errors.Join(capacityErr, reservedErr, settings.Scheduling(template.Labels, template.Taints))
 }
 
 func resources(list map[string]resource.Quantity) (nodegroup.Resources, error) {
@@ -71,24 +70,4 @@ func resources(list map[string]resource.Quantity) (nodegroup.Resources, error) {
 		}
 	}
 	return amounts, nil
-}
-
-// checkScheduling refuses labels and taints that no node could carry.
-func checkScheduling(template nodegroup.Template) error {
-	var errs []error
-	check := func(what, key, value string) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(faults) > 0 {
-			errs = append(errs, fmt.Errorf("%s %q: %s", what, key, faults[0]))
-		}
-	}
-	for key, value := range template.Labels {
-		check("label", key, value)
-	}
-	for _, taint := range template.Taints {
-		check("taint", taint.Key, taint.Value)
-		if !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, taint.Effect) {
-			errs = append(errs, fmt.Errorf("taint %q: the effect must be NoSchedule, PreferNoSchedule or NoExecute", taint.Key))
-		}
-	}
-	return errors.Join(errs...)
 }

@@ -1,11 +1,9 @@
 package scaleway
 
 import (
-	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
+	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -18,12 +16,8 @@ func applyTag(template *nodegroup.Template, tag string) {
 	tag, isTaint := strings.CutPrefix(tag, "taint=")
 	tag, bare := strings.CutPrefix(tag, "noprefix=")
 	var effect string
-	if isTaint {
-		at := strings.LastIndexByte(tag, ':')
-		if effect = tag[at+1:]; at < 0 || !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect) {
-			return
-		}
-		tag = tag[:at]
+	if at := strings.LastIndexByte(tag, ':'); isTaint && at >= 0 {
+		tag, effect = tag[:at], tag[at+1:]
 	}
 	key, value := tag, ""
 	if at := strings.IndexAny(tag, "=: "); at >= 0 {
@@ -32,11 +26,9 @@ func applyTag(template *nodegroup.Template, tag string) {
 	if !bare {
 		key = tagPrefix + key
 	}
-	switch {
-	case len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0:
-	case isTaint:
-		template.Taints = append(template.Taints, nodegroup.Taint{Key: key, Value: value, Effect: effect})
-	default:
+	if taints := []nodegroup.Taint{{Key: key, Value: value, Effect: effect}}; isTaint && settings.Scheduling(nil, taints) == nil {
+		template.Taints = append(template.Taints, taints...)
+	} else if !isTaint && settings.Scheduling(map[string]string{key: value}, nil) == nil {
 		template.Labels[key] = value
 	}
 }

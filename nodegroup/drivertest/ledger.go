@@ -54,7 +54,10 @@ func (l *ledger) deleted(nodes []nodegroup.Node, deletions []nodegroup.Deletion)
 		case nodegroup.OutcomeAccepted:
 			l.accepted[id] = true
 		}
-		l.going = append(l.going, nodes[i])
+		// A slot is gone once it has filled. That of a lost create has its machine's name.
+		if nodes[i].State != nodegroup.StateUnfilled {
+			l.going = append(l.going, nodes[i])
+		}
 	}
 }
 
