@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -48,6 +49,7 @@ func classify(err error) *Error {
 			flat.Err = ended
 		}
 	}
+	flat.retryAt = time.Now().Add(flat.RetryAfter)
 	if len(flat.Message) > maxMessage {
 		flat.Message = strings.ToValidUTF8(flat.Message[:maxMessage], "") + "…"
 	}

@@ -54,6 +54,8 @@ type Error struct {
 	retryable bool
 	// classified marks a kind that Err must no longer have a say in.
 	classified bool
+	// retryAt is the moment that RetryAfter points to, for a wait that begins later.
+	retryAt time.Time
 }
 
 // Errorf returns an [Error] of the given kind. Drivers use it.

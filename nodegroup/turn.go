@@ -111,6 +111,9 @@ type patience struct {
 // end with it.
 func (p *patience) after(ctx context.Context, setback *Error) (time.Duration, bool) {
 	pause := setback.RetryAfter
+	if setback.classified {
+		pause = max(0, time.Until(setback.retryAt))
+	}
 	switch {
 	case errors.Is(setback, transport.ErrStale):
 		// The limiter has done the waiting.
