@@ -4,10 +4,14 @@ import "github.com/nodegroupkit/nodegroupkit/huaweicloud"
 
 var huaweiKind = kind{
 	name: "huaweicloud",
-	fromSection: func(own section, groups []string, _ Source) (connector, error) {
+	fromSection: func(own section, groups []string, source Source) (connector, error) {
 		var config huaweicloud.Config
 		err := decodeSection(own, &config)
-		if config = config.OrEnv(); config.ClusterID == "" {
+		if !source.ignoreEnvironment {
+			// The file comes first, since its region and key decide which variables apply.
+			config = config.OrEnv()
+		}
+		if config.ClusterID == "" {
 			config.Groups = groups
 		}
 		return bind(huaweicloud.New, config), err

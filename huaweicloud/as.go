@@ -83,10 +83,14 @@ func (d *asDriver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Rea
 		each.Go(func() error {
 			h := &groupHandle{asDriver: d, group: g, ambiguous: namesakes[g.Name] > 1 && !slices.Contains(d.config.Groups, g.ID)}
 			machines, err := h.machines(ctx)
-			if err == nil {
-				readings[i] = h.reading(ctx, machines)
-			} else if !errors.Is(err, nodegroup.ErrNotFound) {
+			if errors.Is(err, nodegroup.ErrNotFound) {
+				return nil
+			} else if err != nil {
 				return err
+			}
+			// Only here: in Read, this request would stand between a size and its overwriting.
+			if readings[i] = h.reading(machines); countLive(machines) < readings[i].TargetSize {
+				readings[i].Failure = h.failure(ctx)
 			}
 			return nil
 		})
@@ -118,12 +122,12 @@ func (h *groupHandle) groupURL(version, path string) string {
 func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	var shown groupReply
 	var machines []nodegroup.Machine
-	both, bothCtx := errgroup.WithContext(ctx)
+	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) {
-		shown, err = get[groupReply](bothCtx, h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
+		shown, err = get[groupReply](ctx, h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
 		return err
 	})
-	both.Go(func() (err error) { machines, err = h.machines(bothCtx); return err })
+	both.Go(func() (err error) { machines, err = h.machines(ctx); return err })
 	switch err := both.Wait(); {
 	case err != nil:
 		return nodegroup.Reading{}, err
@@ -132,17 +136,14 @@ func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	case !h.owns(&shown.Group):
 		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.Group.Name)
 	}
-	return (&groupHandle{h.asDriver, shown.Group, h.ambiguous}).reading(ctx, machines), nil
+	return (&groupHandle{h.asDriver, shown.Group, h.ambiguous}).reading(machines), nil
 }
 
-func (h *groupHandle) reading(ctx context.Context, machines []nodegroup.Machine) nodegroup.Reading {
+func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
 	reading := h.group.reading()
 	reading.Machines, reading.Handle = machines, h
 	if h.ambiguous {
 		reading.ReadOnly = "another group of the project has the same name: configure this one by its ID"
-	}
-	if countLive(machines) < reading.TargetSize {
-		reading.Failure = h.failure(ctx)
 	}
 	return reading
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -91,7 +92,9 @@ type activity struct {
 
 // failure asks why the group is short of instances.
 func (h *groupHandle) failure(ctx context.Context) nodegroup.Failure {
-	// The log only explains a reading, which is right without it.
+	// The log only explains a reading, so it may neither fail one nor hold it up for long.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
 	log, _ := get[activityLog](ctx, h.api, "list activities", h.groupURL("v2", "scaling_activity_log/%s"), nil)
 	return log.failure()
 }

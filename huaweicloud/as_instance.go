@@ -45,11 +45,13 @@ func machinesOf(groupID string, instances []instance) []nodegroup.Machine {
 		if m.Name != "" && namesakes[m.Name] == 1 {
 			m.Aliases = []string{fmt.Sprintf("joining-%.8s-%s-%d", groupID, m.Name, m.Created.Unix())}
 		}
-		if m.ID == "" {
-			m.ID, m.Protected = fmt.Sprintf("joining-%s-%d", groupID, i), "AS has not given it an ID yet"
-			if len(m.Aliases) > 0 {
-				m.ID = m.Aliases[0]
-			}
+		const nameless = "AS has not given it an ID yet"
+		switch {
+		case m.ID != "":
+		case len(m.Aliases) > 0:
+			m.ID, m.Busy = m.Aliases[0], nameless
+		default:
+			m.ID, m.Protected = fmt.Sprintf("joining-%s-%d", groupID, i), nameless
 		}
 		machines[i] = m
 	}

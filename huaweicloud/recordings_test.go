@@ -1,0 +1,95 @@
+package huaweicloud
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/reference"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/huaweicloudsim"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+)
+
+func recorded[R reply](t *testing.T, name string) R {
+	t.Helper()
+	decoded, err := decode[R](reference.Read(t, cloudName, name))
+	require.NoError(t, err)
+	return decoded
+}
+
+func TestRecordedCCE(t *testing.T) {
+	listed := recorded[poolList](t, "cce_list_nodepools.json").Items[0]
+	assert.Equal(t, nodegroup.Reading{Group: nodegroup.Group{
+		ID: "feec6013-cd7e-11ea-8c7a-0255ac100be7", Name: "nodepool-name-change", MinSize: 2, MaxSize: 4, Autoscaled: true,
+	}}, listed.reading(nil, false))
+
+	spec := recorded[pool](t, "cce_show_nodepool.json").Spec.Node
+	flavor := recorded[flavorPage](t, "ecs_list_flavors.json").Flavors[0]
+	template := spec.sized(&flavor).Merge(spec.template("test-nodepool", "eu-de"))
+	assert.Equal(t, nodegroup.Resources{MilliCPU: 7910, Memory: (16384 - 800 - 1700 - 100) * mib, Disk: 9 * gib, Pods: 100}, template.Allocatable())
+	assert.Equal(t, map[string]string{"cce.cloud.com/cce-nodepool": "test-nodepool", "test-k8stag": "test"}, template.Labels)
+	assert.Equal(t, []nodegroup.Taint{{Key: "test-taints", Value: "test", Effect: "NoSchedule"}}, template.Taints)
+
+	machine := recorded[nodePage](t, "cce_list_nodes.json").Items[0].machine()
+	assert.Equal(t, "4d1ecb2c-229a-11e8-9c75-0255ac100ceb", machine.ProviderID)
+	assert.Equal(t, nodegroup.StateRunning, machine.State)
+	assert.Equal(t, "2020-02-02T07:37:24Z", machine.Created.Format(time.RFC3339))
+	assert.Equal(t, []netip.Addr{netip.MustParseAddr("192.168.1.23"), netip.MustParseAddr("192.0.2.1")}, machine.Addresses)
+
+	stillActive := string(reference.Read(t, cloudName, "cce_delete_node.json"))
+	simulate(t, huaweicloudsim.CCE, sized(2), func(w *world) {
+		w.cloud.Inject(sim.Fault{Match: sim.Writes, Effect: sim.FailAfter, Status: 200, Body: stillActive})
+		require.NoError(w, w.delete(w.nodes()[0]))
+		assert.Equal(w, nodegroup.StateDeleting, w.nodes()[0].State)
+	})
+}
+
+func TestRecordedAS(t *testing.T) {
+	assert.Equal(t, nodegroup.Reading{Ceiling: 500, Group: nodegroup.Group{
+		ID: "77a7a397-7d2f-4e79-9da9-6a35e2709150", Name: "as-group-test", MaxSize: 500, TargetSize: 1, Autoscaled: true,
+	}}, recorded[groupPage](t, "as_list_groups.json").Groups[0].reading())
+
+	shown := recorded[groupReply](t, "as_show_group.json").Group
+	assert.Equal(t, 8, shown.reading().TargetSize)
+	assert.NotEmpty(t, shown.reading().Pending)
+
+	assert.Equal(t, nodegroup.Machine{Node: nodegroup.Node{
+		ID: "b25c1589-c96c-465b-9fef-d06540d1945c", ProviderID: "b25c1589-c96c-465b-9fef-d06540d1945c", Name: "discuz_3D210808",
+		State: nodegroup.StateRunning, Created: time.Date(2015, 7, 23, 6, 47, 33, 0, time.UTC),
+	}}, recorded[instancePage](t, "as_list_instances.json").Instances[0].machine())
+
+	log := recorded[activityLog](t, "as_activity_logs_v2.json")
+	assert.Len(t, log.Activities, 2)
+	assert.Zero(t, log.failure())
+
+	launch, tags := reference.Read(t, cloudName, "as_show_configuration.json"), reference.Read(t, cloudName, "as_group_tags.json")
+	simulate(t, huaweicloudsim.AS, sized(0), func(w *world) {
+		w.answer("/scaling_configuration/", string(launch))
+		w.answer("/tags", string(tags))
+		w.answer("/flavors", `{"flavors":[{"id":"103","vcpus":"2","ram":4096}]}`)
+		assert.Equal(w, nodegroup.Resources{MilliCPU: 2000, Memory: 4 * gib, Disk: 40 * gib, Pods: 110}, w.template().Capacity)
+		assert.Equal(w, "ENV151", w.template().Labels["ENV151"])
+	})
+}
+
+func TestRecordedErrors(t *testing.T) {
+	for _, test := range []struct {
+		file   string
+		status int
+		want   string
+	}{
+		{"error_as_documented.json", 500, "unavailable: AS.0001: System error."},
+		{"error_as_group_not_found.json", 400, "not found: AS.2007: The AS group does not exist."},
+		{"error_cce_both_codes.json", 400, "invalid: CCE.01400001: Request is invalid (example detail)"},
+		{"error_cce_documented.json", 401, "denied: CCE.01401001: Authorization failed."},
+		{"error_gateway_throttled.json", 429, "throttled: APIGW.0308: The throttling threshold"},
+	} {
+		_, err := decodeError(transport.Reply{Status: test.status, Body: reference.Read(t, cloudName, test.file)})
+		require.ErrorContains(t, err, test.want)
+	}
+}
