@@ -140,17 +140,29 @@ func (c *Client) nameGroups() {
 	}
 }
 
+// stalledRead is the least that a read must take to be suspected of a stall.
+const stalledRead = time.Second
+
 // reread reads one group afresh for the holder of its turn. After success the
 // reading is pinned until the caller unpins it.
 func (c *Client) reread(ctx context.Context, g *groupState) *Error {
 	ctx = transport.WithPriority(ctx)
 	c.pollOperation(ctx, g)
 	c.mu.RLock()
-	handle, name := g.reading.Handle, g.reading.Name
+	handle, name, usual := g.reading.Handle, g.reading.Name, g.readTook
 	c.mu.RUnlock()
 
-	began := c.now()
-	reading, err := handle.Read(ctx)
+	var began stamp
+	var reading Reading
+	var err error
+	for stalled := true; stalled && err == nil; {
+		began = c.now()
+		reading, err = handle.Read(ctx)
+		// One slow or retried request makes the rest of a reading old. Only a cloud
+		// that is always this slow has to be taken as it is.
+		took := time.Since(began.time)
+		stalled, usual = took > max(stalledRead, 2*usual), took
+	}
 
 	c.mu.Lock()
 	defer c.unlock()
@@ -166,7 +178,7 @@ func (c *Client) reread(ctx context.Context, g *groupState) *Error {
 	// The write must act on this reading, even if a slow list began later.
 	g.updated = stamp{}
 	g.observe(reading, began)
-	g.pinned, g.readTook = true, time.Since(began.time)
+	g.pinned, g.readTook = true, usual
 	if wasGone || reading.Name != name {
 		c.nameGroups()
 	}

@@ -21,7 +21,7 @@ func (r *resize) planShrink(n int) step {
 	switch {
 	case n > len(spare)+g.held:
 		return step{refusal: Errorf(ErrWouldRemoveNodes,
-			"only %d of its %d nodes are unfilled or never booted: delete running nodes by name", len(spare), g.size())}
+			"%d of its %d nodes may have run, and can only be deleted by name", g.size()-len(spare)-g.held, g.size())}
 	case n > len(spare)+g.heldUnbooted, len(spare) == 0:
 		return step{wait: Errorf(ErrBusy, "a deleting machine still holds its place")}
 	}

@@ -160,6 +160,9 @@ func TestAWriteThatCannotBeAnsweredInTimeIsNotSent(t *testing.T) {
 	inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
 		victims := c.refs(t, "a", nodegroup.StateRunning)[:1]
 		c.SetLatency(3 * time.Second)
+		_, err := c.Resize(t.Context(), "a", nodegroup.By(1), nodegroup.DryRun())
+		require.NoError(t, err, "a cloud that is always slow can be used")
+
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		deletions, err := c.DeleteNodes(ctx, "a", victims)

@@ -91,6 +91,12 @@ func (m *member) keep(groups []nodegroup.Group, err error) {
 	}
 }
 
+func (m *member) fail(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.err, m.ended = err, time.Now()
+}
+
 // trouble says why the member's last list may not be the truth. m.mu is held.
 func (m *member) trouble() error {
 	if m.err == nil && m.listing != nil && (m.names == nil || time.Since(m.began) >= grace) {

@@ -73,6 +73,8 @@ func (c *Client) Refresh(ctx context.Context) error {
 		err := m.Client.Refresh(ctx)
 		if err == nil {
 			m.list(ctx, true)
+		} else if ctx.Err() == nil {
+			m.fail(err)
 		}
 		return err
 	})...)
