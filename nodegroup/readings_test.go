@@ -206,6 +206,13 @@ func TestNothingIsDeletedWhileTheCloudHasASurplus(t *testing.T) {
 	})
 }
 
+func TestGrowthNeverWritesFewerThanTheMachinesListed(t *testing.T) {
+	onScript(t, reading("g", 1, "1", "2", "3"), func(s script) {
+		require.ErrorIs(s.t, s.resize(time.Minute, nodegroup.By(1)), nodegroup.ErrBusy)
+		assert.Empty(s.t, s.writes)
+	})
+}
+
 func TestAMachineThatRanIsNeverFailed(t *testing.T) {
 	onScript(t, reading("g", 2, "1", "2"), func(s script) {
 		s.states()

@@ -214,6 +214,10 @@ func (r *resize) planGrowth(n int) step {
 		r.moved += n
 		return step{}
 	}
+	if g.target+n < g.live {
+		// The target may have been read just before another writer raised it.
+		return step{wait: Errorf(ErrBusy, "%s", g.surplus())}
+	}
 	if g.held > 0 && g.readAt.Sub(g.heldSince) < r.c.traits.Lag {
 		return step{wait: Errorf(ErrBusy, "the cloud may be about to lower the target for a deleted machine")}
 	}
