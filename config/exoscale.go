@@ -9,7 +9,7 @@ import (
 var exoscaleKind = kind{
 	name: "exoscale",
 	fromSection: func(own section, groups []string, source Source) (connector, error) {
-		config := exoscale.ConfigFromEnv()
+		config := base(source, exoscale.ConfigFromEnv)
 		err := decodeSection(own, &config)
 		return bind(exoscale.New, withExoscaleScope(config, groups, source)), err
 	},

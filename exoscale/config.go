@@ -57,14 +57,14 @@ func LoadConfig(credentialsPath string) (Config, error) {
 }
 
 func credentialsInEnv() bool {
-	return settings.Env("EXOSCALE_API_KEY") != "" && settings.Env("EXOSCALE_API_SECRET") != ""
+	return !settings.Secret("EXOSCALE_API_KEY").IsZero() && !settings.Secret("EXOSCALE_API_SECRET").IsZero()
 }
 
 func fromEnv(credentialsPath string) Config {
 	config := Config{
 		Zone:           settings.Env("EXOSCALE_ZONE"),
-		APIKey:         nodegroup.SecretValue(settings.Env("EXOSCALE_API_KEY")),
-		APISecret:      nodegroup.SecretValue(settings.Env("EXOSCALE_API_SECRET")),
+		APIKey:         settings.Secret("EXOSCALE_API_KEY"),
+		APISecret:      settings.Secret("EXOSCALE_API_SECRET"),
 		ClusterID:      settings.Env("EXOSCALE_SKS_CLUSTER_ID"),
 		APIEndpoint:    settings.Env("EXOSCALE_API_ENDPOINT"),
 		APIEnvironment: settings.Env("EXOSCALE_API_ENVIRONMENT"),

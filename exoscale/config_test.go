@@ -82,3 +82,17 @@ func TestABadCredentialsFileIsNamed(t *testing.T) {
 		assert.NotContains(t, err.Error(), "hush")
 	}
 }
+
+func TestKeysInTheSecretFolderNeedNoCredentialsFile(t *testing.T) {
+	setEnv(t, nil)
+	dir := t.TempDir()
+	t.Setenv("NODEGROUPKIT_SECRET_DIR", dir)
+	for _, name := range []string{"EXOSCALE_API_KEY", "EXOSCALE_API_SECRET"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("from "+name+"\n"), 0o600))
+	}
+	config, err := LoadConfig(filepath.Join(dir, "absent"))
+	require.NoError(t, err)
+	secret, err := config.APISecret.Reveal(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "from EXOSCALE_API_SECRET", secret)
+}

@@ -257,3 +257,22 @@ func BenchmarkLocate(b *testing.B) {
 		}
 	}
 }
+
+func TestASlotThatFillsDuringASlowReadIsNotGivenUp(t *testing.T) {
+	on(t, exoscalesim.SKS.Vary("slots", func(b *sim.Behavior) { b.Shortage = sim.ShortageLeavesSlots }), workers(2), func(t *testing.T, b bench) {
+		client := b.connect(inCluster)
+		b.SetStock("workers", 0, sim.ErrNoStock)
+		_, err := client.Resize(t.Context(), "workers", nodegroup.By(1))
+		require.NoError(t, err)
+		for range 2 {
+			settle()
+			b.refresh(client)
+		}
+		b.Inject(sim.Fault{Match: under("/v2/sks-cluster"), Delay: 20 * time.Second})
+		time.AfterFunc(10*time.Second, func() { b.SetStock("workers", -1, nil) })
+		_, err = client.Resize(t.Context(), "workers", nodegroup.By(-1))
+		settle()
+		assert.Empty(t, b.Casualties())
+		require.ErrorIs(t, err, nodegroup.ErrWouldRemoveNodes)
+	})
+}
