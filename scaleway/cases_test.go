@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -174,6 +175,55 @@ func TestAWriteThatCannotBeAnsweredInTimeIsNotSent(t *testing.T) {
 		_, err = c.Resize(ctx, "a", nodegroup.By(1))
 		require.ErrorIs(t, err, nodegroup.ErrUnavailable)
 		assert.Empty(t, c.Requests(sim.Writes))
+	})
+}
+
+func TestAMachineThatBootsDuringARetryIsNotTakenBack(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 0, func(t *testing.T, c cluster) {
+		c.resize(t, nodegroup.By(1))
+		c.Inject(sim.Fault{Match: sim.Writes, Times: 2, Effect: sim.Refuse, Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"40"}}})
+		_, err := c.Resize(t.Context(), "a", nodegroup.By(-1))
+		require.ErrorIs(t, err, nodegroup.ErrWouldRemoveNodes)
+		assert.Empty(t, c.Casualties())
+	})
+}
+
+func TestALateCopyOfAResentSizeUndoesNothing(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
+		// The gateway gives up on the first PATCH, which arrives all the same.
+		c.Inject(sim.Fault{Match: sim.Writes, Effect: sim.Refuse, Status: http.StatusGatewayTimeout, Before: func() {
+			time.AfterFunc(lag/2, func() {
+				_, err := c.SetTarget("a", 4)
+				assert.NoError(t, err)
+			})
+		}})
+		c.resize(t, nodegroup.By(1))
+		c.resize(t, nodegroup.By(2))
+		time.Sleep(time.Minute)
+		assert.Equal(t, 6, c.Truth("a").Target)
+		assert.Empty(t, c.Casualties())
+	})
+}
+
+func TestASharedReadOutlivesTheCallerThatLeft(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
+		nodes := c.refs(t, "a", nodegroup.StateRunning)
+		c.SetLatency(100 * time.Millisecond)
+		c.ClearLog()
+		// Both queue while a first delete is out, and then share one read.
+		impatient, giveUp := context.WithCancel(t.Context())
+		var callers sync.WaitGroup
+		for i, ctx := range []context.Context{t.Context(), impatient, t.Context()} {
+			callers.Go(func() {
+				time.Sleep([]time.Duration{0, 150, 160}[i] * time.Millisecond)
+				_, err := c.DeleteNodes(ctx, "a", nodes[i:i+1])
+				assert.Equal(t, i == 1, err != nil, "caller %d: %v", i, err)
+			})
+		}
+		time.AfterFunc(250*time.Millisecond, giveUp)
+		callers.Wait()
+		assert.Len(t, c.Requests(nil), 2*3)
+		assert.Len(t, c.Casualties(), 2)
 	})
 }
 
