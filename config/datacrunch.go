@@ -12,7 +12,7 @@ import (
 var datacrunchKind = kind{name: "datacrunch", fromSection: datacrunchFromSection, fromProvider: datacrunchFromProvider}
 
 func datacrunchFromSection(own section, groups []string, source Source) (connector, error) {
-	config := datacrunch.ConfigFromEnv()
+	config := base(source, datacrunch.ConfigFromEnv)
 	if err := decodeSection(own, &config); err != nil {
 		return nil, err
 	}

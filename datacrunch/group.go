@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
+	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -149,10 +148,16 @@ func newGroup(cluster string, g Group) *group {
 	if len(g.Locations) == 1 {
 		labels[regionLabel], labels[zoneLabel] = strings.ToLower(g.Locations[0]), strings.ToLower(g.Locations[0])
 	}
+	if hasGPUs(g.InstanceType) {
+		// By these an autoscaler knows that a node's GPUs are yet to show, and buys no more.
+		labels["verda.com/accelerator"], labels["nvidia.com/gpu.present"] = g.InstanceType, "true"
+	}
 	maps.Copy(labels, g.Labels)
 	g.Labels = labels
 	return &group{Group: g, cluster: cluster, mark: markOf(cluster, g.Name)}
 }
+
+func hasGPUs(instanceType string) bool { return !strings.HasPrefix(instanceType, "CPU.") }
 
 var locations = regexp.MustCompile(`^[A-Z]+-[0-9]+$`)
 
@@ -183,17 +188,8 @@ func (g *group) faults() (faults []string) {
 		need(0 < v.SizeGB && v.SizeGB <= maxVolumeGB, "a volume's sizeGB %d is not from 1 to %d", v.SizeGB, maxVolumeGB)
 	}
 	// The kubelet would refuse to start, on a machine that is already billed.
-	needValid := func(what, key, value string) {
-		problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...)
-		need(len(problems) == 0, "%s %q: %s", what, key, cmp.Or(problems...))
-	}
-	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {
-		needValid("label", key, g.Labels[key])
-	}
-	for _, taint := range g.Taints {
-		needValid("taint", taint.Key, taint.Value)
-		need(slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, taint.Effect),
-			"taint %q: the effect must be NoSchedule, PreferNoSchedule or NoExecute", taint.Key)
+	if err := settings.Scheduling(g.Labels, g.Taints); err != nil {
+		faults = append(faults, strings.Split(err.Error(), "\n")...)
 	}
 	// The variables are left out: one from a function could send a request.
 	_, err := g.render(func(nodegroup.Secret) (string, error) { return "unknown", nil })

@@ -107,8 +107,8 @@ func (f vendorFile) group(flag NodesFlag, c *Config) (Group, error) {
 		g.HostnamePrefix = fields[2]
 	}
 	g.Labels["verda.com/node-group"] = g.Name
-	if !strings.HasPrefix(g.InstanceType, "CPU.") {
-		g.Image, g.Labels["verda.com/accelerator"] = f.Image.GPU, g.InstanceType
+	if hasGPUs(g.InstanceType) {
+		g.Image = f.Image.GPU
 	}
 	if f.ClusterName != "" {
 		g.Labels["verda.com/cluster"] = strings.TrimSpace(f.ClusterName)

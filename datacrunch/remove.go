@@ -53,7 +53,7 @@ func (h *handle) volumesOf(ctx context.Context, i *instance) ([]string, error) {
 	}
 	osKnown := i.OSVolume != ""
 	for _, v := range h.volumes {
-		if serial := h.group.volumeSerial(v.Name); v.Instance == i.ID && v.ID != i.OSVolume && (serial != "" && serial == serialOf(i.Hostname)) {
+		if serial := h.group.volumeSerial(v.Name); v.Instance == i.ID && v.ID != i.OSVolume && serial != "" && serial == serialOf(i.Hostname) {
 			ids, osKnown = append(ids, v.ID), osKnown || v.OS
 		}
 	}

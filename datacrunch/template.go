@@ -12,10 +12,9 @@ import (
 )
 
 type instanceType struct {
-	Name         string `json:"instance_type"`
-	Model        string `json:"model"`
-	Manufacturer string `json:"manufacturer"`
-	CPU          struct {
+	Name  string `json:"instance_type"`
+	Model string `json:"model"`
+	CPU   struct {
 		Cores int64 `json:"number_of_cores"`
 	} `json:"cpu"`
 	Memory struct {
@@ -82,17 +81,11 @@ func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
 	if graceTypes.MatchString(g.InstanceType) {
 		template.Arch = "arm64"
 	}
-	gpus := t.GPU.Count
-	if g.GPUs != nil {
-		gpus = int64(*g.GPUs)
+	if template.Capacity.GPUs = t.GPU.Count; g.GPUs != nil {
+		template.Capacity.GPUs = int64(*g.GPUs)
 	}
 	if t.GPU.Count > 0 {
 		template.GPUType = strings.Join(strings.Fields(t.Model), "-")
-	}
-	if t.GPU.Count > 0 && t.Manufacturer == "AMD" {
-		template.Capacity.Extended = map[string]int64{"amd.com/gpu": gpus}
-	} else {
-		template.Capacity.GPUs = gpus
 	}
 	return template, err
 }
