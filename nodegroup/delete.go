@@ -172,12 +172,16 @@ func (call *deleteCall) resolve(g *groupState) *Error {
 }
 
 // follow keeps the item on a machine that has traded its ID for another, and kept
-// the old one as an alias.
+// the old one as an alias, or that was named by the unique name of its lost create.
 func (item *deleteItem) follow(g *groupState) {
 	if item.entry == nil || g.byID[item.entry.ID] == item.entry {
 		return
 	}
-	if e, _ := g.c.nodes.find(NodeRef{ID: item.entry.ID}, nil); e != nil && e.group == g {
+	ref := NodeRef{ID: item.entry.ID}
+	if item.entry.State == StateUnfilled && item.Ref.ID == "" {
+		ref = NodeRef{Name: item.entry.Name}
+	}
+	if e, _ := g.c.nodes.find(ref, nil); e != nil && e.group == g {
 		item.entry, item.Node = e, e.clone()
 	}
 }
