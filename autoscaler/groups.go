@@ -96,20 +96,34 @@ func (a *Adapter) list(ctx context.Context) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.offer(current, listed)
+	return nil
+}
+
+// offer makes current the set of groups, and logs what that changes. a.mu is held.
+func (a *Adapter) offer(current map[string]*group, listed []nodegroup.Group) {
+	for _, seen := range listed {
+		switch known := a.groups[seen.ID]; {
+		case current[seen.ID] == nil:
+			if a.groups == nil || known != nil {
+				a.log.Info("a group is not offered", "group", seen.ID, "name", seen.Name, "autoscaled", seen.Autoscaled, "readOnly", seen.ReadOnly)
+			}
+		case known != nil:
+			// Another list may have found the group meanwhile.
+			current[seen.ID] = known
+		default:
+			a.log.Info("a group is offered", "group", seen.ID, "name", seen.Name, "minSize", seen.MinSize, "maxSize", seen.MaxSize)
+			if !slices.Contains(a.clouds, seen.Cloud) {
+				a.clouds = append(a.clouds, seen.Cloud)
+			}
+		}
+	}
 	for id, g := range a.groups {
 		if current[id] == nil {
 			g.givingUp.stop()
 		}
 	}
-	for id, g := range current {
-		// Another list may have found the group meanwhile.
-		current[id] = cmp.Or(a.groups[id], g)
-		if !slices.Contains(a.clouds, g.seen.Cloud) {
-			a.clouds = append(a.clouds, g.seen.Cloud)
-		}
-	}
 	a.groups, a.outage = current, nil
-	return nil
 }
 
 // catchUpIfStale starts a refresh if a group's view is from before an idle spell.

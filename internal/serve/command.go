@@ -3,15 +3,11 @@ package serve
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -29,6 +25,7 @@ type flags struct {
 }
 
 // Command returns the serve command. Source is called once the flags are parsed.
+// When the command's context ends, it stops after answering the calls under way.
 func Command(source func() config.Source) *cobra.Command {
 	var f flags
 	command := &cobra.Command{
@@ -46,11 +43,7 @@ mutual TLS. The cloud is polled only while an autoscaler calls.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			// A second signal ends the process without waiting for writes.
-			context.AfterFunc(ctx, stop)
-			return s.listenAndServe(ctx, f.listen, f.httpListen)
+			return s.listenAndServe(command.Context(), f.listen, f.httpListen)
 		},
 	}
 	set := command.Flags()
