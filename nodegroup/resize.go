@@ -155,7 +155,11 @@ func (r *resize) plan() step {
 		return step{refusal: refusal}
 	}
 	if reason := g.reading.CannotGrow; delta > 0 && reason != "" {
-		return step{refusal: Errorf(ErrBusy, "%s", reason)}
+		kind := ErrBusy
+		if short := g.reading.Failure.Reason; short == ReasonNoCapacity || short == ReasonQuota {
+			kind = short.kind()
+		}
+		return step{refusal: Errorf(kind, "%s", reason)}
 	}
 	if wait := g.unsettled(); wait != nil {
 		return step{wait: wait}

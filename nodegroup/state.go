@@ -67,7 +67,7 @@ type entry struct {
 	released bool
 	// inherited is the failure of the machine whose place this node took.
 	inherited Failure
-	// removals counts the writes that may have removed the machine.
+	// removals counts the writes that may have removed the node.
 	removals int
 	// survived is why an accepted deletion of this machine failed.
 	survived Failure

@@ -65,6 +65,7 @@ func (c *Client) giveUp(ctx context.Context, g *groupState, slots []*entry) *Err
 			g.promiseTarget(g.reading.TargetSize-len(slots), failure == nil)
 			for _, slot := range slots {
 				slot.leaving = true
+				slot.removals++
 			}
 		}
 	})
