@@ -2,6 +2,7 @@ package autoscaler_test
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -74,11 +75,16 @@ func TestDeletingDrainedNodes(t *testing.T) {
 	bubble(t, "a delete that would be answered too late is not sent", func(t *testing.T) {
 		cloud, client, pool := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 2, Max: 5})
 		c := start(t, client)
-		cloud.Inject(sim.Fault{Times: sim.Always, Match: sim.Writes, Delay: 3 * time.Second})
-		cloud.Inject(sim.Fault{Match: sim.Reads, Delay: 3 * time.Second})
+		// Reading the pool and writing take 3 s each, every time.
+		cloud.Inject(sim.Fault{Times: sim.Always, Delay: 3 * time.Second, Match: func(r sim.Request) bool {
+			return r.Write || strings.Contains(r.Path, "/pools/")
+		}})
+		instances := c.instances(pool)
+		require.NoError(t, c.delete(pool, nodeOf(instances[0])), "with no deadline there is time")
+		cloud.ClearLog()
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		require.ErrorIs(t, c.DeleteNodes(ctx, pool, []*corev1.Node{nodeOf(c.instances(pool)[0])}), nodegroup.ErrUnavailable)
+		require.ErrorIs(t, c.DeleteNodes(ctx, pool, []*corev1.Node{nodeOf(instances[1])}), nodegroup.ErrUnavailable)
 		assert.Empty(t, cloud.Requests(sim.Writes))
 	})
 }

@@ -79,25 +79,24 @@ func checkListen(address string, mutualTLS bool) error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	if !mutualTLS && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return errExposed(address)
+		return fmt.Errorf("--listen %q is not loopback, and whoever reaches it can delete machines: give --tls-cert, --tls-key and --tls-client-ca", address)
 	}
 	return nil
 }
 
-func errExposed(address string) error {
-	return fmt.Errorf("--listen %q is not loopback, and whoever reaches it can delete machines: give --tls-cert, --tls-key and --tls-client-ca", address)
-}
+// invalid marks a mistake in the flags, which has an exit status of its own.
+func invalid(err error) error { return &nodegroup.Error{Kind: nodegroup.ErrInvalid, Err: err} }
 
 // server makes the server that the flags describe. It sends nothing and opens no socket.
 func (f *flags) server(command *cobra.Command, source config.Source) (*server, error) {
 	level, err := f.check()
 	if err != nil {
-		return nil, err
+		return nil, invalid(err)
 	}
 	s := &server{log: slog.New(slog.NewJSONHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: level})), activity: metrics.NewActivity()}
 	if f.tls.given() {
 		if s.tls, err = f.tls.reloading(s.log); err != nil {
-			return nil, err
+			return nil, invalid(err)
 		}
 	}
 	source.FollowNodes = true

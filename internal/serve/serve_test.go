@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 var (
@@ -80,6 +81,7 @@ func TestGPULabel(t *testing.T) {
 
 func TestWrongFlagsAreReportedTogether(t *testing.T) {
 	err := refusal(t, "--listen=8086", "--http-listen=8087", "--log-level=loud", "--gpu-label=gpu=true", "--tls-cert=tls.crt")
+	require.ErrorIs(t, err, nodegroup.ErrInvalid)
 	for _, want := range []string{"--listen", "--http-listen", "--log-level", "--gpu-label", "needs --tls-key and --tls-client-ca"} {
 		require.ErrorContains(t, err, want)
 	}

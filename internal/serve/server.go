@@ -47,7 +47,7 @@ func (s *server) listenAndServe(ctx context.Context, grpcAddress, httpAddress st
 	defer func() { _ = grpcListener.Close() }()
 	// "localhost" is whatever the resolver says.
 	if err := checkListen(grpcListener.Addr().String(), s.tls != nil); err != nil {
-		return err
+		return invalid(err)
 	}
 	httpListener, err := config.Listen(ctx, "tcp", httpAddress)
 	if err != nil {
