@@ -4,8 +4,8 @@ import "github.com/nodegroupkit/nodegroupkit/rancher"
 
 var rancherKind = kind{
 	name: "rancher",
-	fromSection: func(own section, _ []string, _ Source) (connector, error) {
-		config := rancher.ConfigFromEnv()
+	fromSection: func(own section, _ []string, source Source) (connector, error) {
+		config := base(source, rancher.ConfigFromEnv)
 		err := decodeSection(own, &config)
 		return bind(rancher.New, config), err
 	},
