@@ -61,6 +61,18 @@ func TestBadGroups(t *testing.T) {
 	}
 }
 
+func TestStraySpacesChangeNothing(t *testing.T) {
+	padded := func(pad string) *group {
+		p := func(text string) string { return pad + text + pad }
+		return newGroup("c", Group{
+			Name: p(gpu), InstanceType: p("T"), Locations: []string{p("FIN-01")}, Purchase: Purchase(p("spot")), Pricing: Pricing(p("fixed")),
+			Image: p("i"), SSHKeyIDs: []string{p("k")}, ProviderID: Form(p("verda")), Labels: map[string]string{p("a"): p("b")},
+			Taints: []nodegroup.Taint{{Key: p("a"), Value: p("b"), Effect: p("NoSchedule")}},
+		})
+	}
+	assert.Equal(t, padded(""), padded(" \n"))
+}
+
 func setEnv(t *testing.T, pairs ...string) {
 	t.Helper()
 	for _, variable := range os.Environ() {

@@ -3,7 +3,6 @@ package datacrunch
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -124,18 +123,22 @@ type group struct {
 }
 
 func newGroup(cluster string, g Group) *group {
-	g.Name, g.Image = strings.TrimSpace(g.Name), strings.TrimSpace(g.Image)
-	g.InstanceType = strings.ToUpper(strings.TrimSpace(g.InstanceType))
-	g.HostnamePrefix = cmp.Or(strings.TrimSpace(g.HostnamePrefix), g.Name)
-	g.Purchase, g.DiskGB = cmp.Or(g.Purchase, OnDemand), cmp.Or(g.DiskGB, defaultDiskGB)
+	g.Name, g.Image = trimmed(g.Name), trimmed(g.Image)
+	g.InstanceType = strings.ToUpper(trimmed(g.InstanceType))
+	g.HostnamePrefix = cmp.Or(trimmed(g.HostnamePrefix), g.Name)
+	g.Purchase, g.DiskGB = cmp.Or(trimmed(g.Purchase), OnDemand), cmp.Or(g.DiskGB, defaultDiskGB)
+	g.Pricing, g.ProviderID = trimmed(g.Pricing), trimmed(g.ProviderID)
+	for n, taint := range g.Taints {
+		g.Taints[n] = nodegroup.Taint{Key: trimmed(taint.Key), Value: trimmed(taint.Value), Effect: trimmed(taint.Effect)}
+	}
 	for n := range g.Locations {
-		g.Locations[n] = strings.ToUpper(strings.TrimSpace(g.Locations[n]))
+		g.Locations[n] = strings.ToUpper(trimmed(g.Locations[n]))
 	}
 	for n := range g.SSHKeyIDs {
-		g.SSHKeyIDs[n] = strings.TrimSpace(g.SSHKeyIDs[n])
+		g.SSHKeyIDs[n] = trimmed(g.SSHKeyIDs[n])
 	}
 	for n := range g.Volumes {
-		g.Volumes[n].Type = cmp.Or(strings.TrimSpace(g.Volumes[n].Type), "NVMe")
+		g.Volumes[n].Type = cmp.Or(trimmed(g.Volumes[n].Type), "NVMe")
 	}
 	if g.ProviderID == "" {
 		g.ProviderID = FormVerdacloud
@@ -152,10 +155,14 @@ func newGroup(cluster string, g Group) *group {
 		// By these an autoscaler knows that a node's GPUs are yet to show, and buys no more.
 		labels["verda.com/accelerator"], labels["nvidia.com/gpu.present"] = g.InstanceType, "true"
 	}
-	maps.Copy(labels, g.Labels)
+	for key, value := range g.Labels {
+		labels[trimmed(key)] = trimmed(value)
+	}
 	g.Labels = labels
 	return &group{Group: g, cluster: cluster, mark: markOf(cluster, g.Name)}
 }
+
+func trimmed[T ~string](text T) T { return T(strings.TrimSpace(string(text))) }
 
 func hasGPUs(instanceType string) bool { return !strings.HasPrefix(instanceType, "CPU.") }
 

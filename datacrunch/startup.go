@@ -63,11 +63,11 @@ func (s Script) read() (string, error) {
 	case s.File != "":
 		text, err = textfile.Read(s.File)
 	}
-	trimmed := strings.TrimLeft(string(text), " \t\n")
-	if err == nil && trimmed == "" {
+	script := strings.TrimLeft(string(text), " \t\n")
+	if err == nil && script == "" {
 		err = errors.New("it is empty")
 	}
-	return trimmed, err
+	return script, err
 }
 
 // startupScript returns what the cloud is to store: the prelude, then the user's script.
