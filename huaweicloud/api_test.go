@@ -163,7 +163,7 @@ func TestAListThatIsNoArrayIsAnError(t *testing.T) {
 		require.Error(t, err, body)
 	}
 	for _, body := range []string{`{"scaling_group_instances":[]}`, `{"total_number":"many","scaling_group_instances":[]}`, `{"total_number":0}`} {
-		_, err := decode[instancePage]([]byte(body))
+		_, err := decode[asPage]([]byte(body))
 		require.Error(t, err, body)
 	}
 }
@@ -186,7 +186,7 @@ func FuzzReplies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		_, err := decodeError(transport.Reply{Status: http.StatusBadRequest, Body: []byte(body)})
 		require.Error(t, err)
-		instances, _ := decode[instancePage]([]byte(`{"scaling_group_instances":[` + body + `]}`))
+		instances, _ := decode[asPage]([]byte(`{"scaling_group_instances":[` + body + `]}`))
 		for _, m := range machinesOf("g", instances.Instances) {
 			require.NotEmpty(t, m.ID)
 		}

@@ -41,32 +41,38 @@ func (d *asDriver) url(version, path string) string {
 	return d.config.ASEndpoint + "/autoscaling-api/" + version + "/" + d.config.ProjectID + "/" + path
 }
 
-// asPage is a page of one of AS's lists.
-type asPage[T any] interface {
-	reply
-	content() (items []T, total number)
+// asPage is a page of groups or of instances.
+type asPage struct {
+	Total     *number        `json:"total_number"`
+	Groups    list[group]    `json:"scaling_groups"`
+	Instances list[instance] `json:"scaling_group_instances"`
 }
 
-func listAll[P asPage[T], T any](ctx context.Context, a *api, op, address string, filter url.Values, id func(T) string) ([]T, error) {
+func (p asPage) complete() bool {
+	return known(p.Total) >= 0 && (p.Groups != nil || p.Instances != nil)
+}
+
+func listAll[T any](ctx context.Context, a *api, op, address string, filter url.Values, itemsOf func(asPage) []T, id func(T) string) ([]T, error) {
 	size := asPageSize
 	return paging.Numbered(ctx, id, func(ctx context.Context, n int) ([]T, int, error) {
 		query := url.Values{"start_number": {strconv.Itoa(n * size)}, "limit": {strconv.Itoa(asPageSize)}}
 		maps.Copy(query, filter)
-		page, err := get[P](ctx, a, op, address, query)
+		page, err := get[asPage](ctx, a, op, address, query)
 		if err != nil {
 			return nil, 0, err
 		}
-		items, total := page.content()
+		items := itemsOf(page)
 		if n == 0 {
 			size = len(items)
 		}
-		return items, int(total), nil
+		return items, known(page.Total), nil
 	})
 }
 
 func (d *asDriver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
 	everyProject := url.Values{"enterprise_project_id": {"all_granted_eps"}}
-	groups, err := listAll[groupPage](ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject, func(g group) string { return g.ID })
+	groups, err := listAll(ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject,
+		func(p asPage) []group { return p.Groups }, func(g group) string { return g.ID })
 	if err != nil {
 		return nil, err
 	}

@@ -30,14 +30,6 @@ func known(n *number) int {
 	return int(*n)
 }
 
-type groupPage struct {
-	Total  *number     `json:"total_number"`
-	Groups list[group] `json:"scaling_groups"`
-}
-
-func (p groupPage) complete() bool             { return known(p.Total) >= 0 && p.Groups != nil }
-func (p groupPage) content() ([]group, number) { return p.Groups, *p.Total }
-
 type groupReply struct {
 	Group group `json:"scaling_group"`
 }

@@ -18,17 +18,10 @@ type instance struct {
 	Protected     bool   `json:"protect_from_scaling_down"`
 }
 
-type instancePage struct {
-	Total     *number        `json:"total_number"`
-	Instances list[instance] `json:"scaling_group_instances"`
-}
-
-func (p instancePage) complete() bool                { return known(p.Total) >= 0 && p.Instances != nil }
-func (p instancePage) content() ([]instance, number) { return p.Instances, *p.Total }
-
 func (h *groupHandle) machines(ctx context.Context) ([]nodegroup.Machine, error) {
 	address := h.groupURL("v1", "scaling_group_instance/%s/list")
-	instances, err := listAll[instancePage](ctx, h.api, "list instances", address, nil, func(i instance) string { return i.ID })
+	instances, err := listAll(ctx, h.api, "list instances", address, nil,
+		func(p asPage) []instance { return p.Instances }, func(i instance) string { return i.ID })
 	return machinesOf(h.group.ID, instances), err
 }
 

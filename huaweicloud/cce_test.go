@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -230,5 +231,17 @@ func TestAnUnlistedFlavorNeedsAnOverride(t *testing.T) {
 		require.ErrorIs(w, err, errors.ErrUnsupported)
 		w.connect(func(*Config) {}, nodegroup.WithTemplate(work, nodegroup.Template{Capacity: nodegroup.Resources{MilliCPU: 1000, Memory: gib}}))
 		assert.Equal(w, work, w.template().Labels["cce.cloud.com/cce-nodepool"])
+	})
+}
+
+func TestASlowReadIsNotBuiltOn(t *testing.T) {
+	simulate(t, huaweicloudsim.CCE, sized(2), func(w *world) {
+		w.group()
+		// The pool is read at once, and its nodes only after another writer has grown it.
+		w.cloud.Inject(sim.Fault{Match: func(r sim.Request) bool { return strings.HasSuffix(r.Path, "/nodes") }, Delay: 20 * time.Second, Before: func() {
+			_, _ = w.cloud.SetTarget(work, 5)
+		}})
+		require.NoError(w, w.resize(1))
+		w.endsWith(6, 0)
 	})
 }

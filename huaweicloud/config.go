@@ -35,13 +35,15 @@ type Config struct {
 }
 
 // The variables. Those with "SDK" in their names are the SDK's own.
+//
+//nolint:gosec // They are names, not credentials.
 const (
 	clusterVariable   = "HUAWEICLOUD_CCE_CLUSTER_ID"
 	regionVariable    = "HUAWEICLOUD_REGION"
 	projectVariable   = "HUAWEICLOUD_SDK_PROJECT_ID"
 	accessKeyVariable = "HUAWEICLOUD_SDK_AK"
 	secretKeyVariable = "HUAWEICLOUD_SDK_SK"
-	tokenVariable     = "HUAWEICLOUD_SDK_SECURITY_TOKEN" //nolint:gosec // It is a name.
+	tokenVariable     = "HUAWEICLOUD_SDK_SECURITY_TOKEN"
 )
 
 // ConfigFromEnv is the empty Config, completed by [Config.OrEnv].

@@ -52,7 +52,7 @@ func TestRecordedCCE(t *testing.T) {
 func TestRecordedAS(t *testing.T) {
 	assert.Equal(t, nodegroup.Reading{Ceiling: 500, Group: nodegroup.Group{
 		ID: "77a7a397-7d2f-4e79-9da9-6a35e2709150", Name: "as-group-test", MaxSize: 500, TargetSize: 1, Autoscaled: true,
-	}}, recorded[groupPage](t, "as_list_groups.json").Groups[0].reading())
+	}}, recorded[asPage](t, "as_list_groups.json").Groups[0].reading())
 
 	shown := recorded[groupReply](t, "as_show_group.json").Group
 	assert.Equal(t, 8, shown.reading().TargetSize)
@@ -61,7 +61,7 @@ func TestRecordedAS(t *testing.T) {
 	assert.Equal(t, nodegroup.Machine{Node: nodegroup.Node{
 		ID: "b25c1589-c96c-465b-9fef-d06540d1945c", ProviderID: "b25c1589-c96c-465b-9fef-d06540d1945c", Name: "discuz_3D210808",
 		State: nodegroup.StateRunning, Created: time.Date(2015, 7, 23, 6, 47, 33, 0, time.UTC),
-	}}, recorded[instancePage](t, "as_list_instances.json").Instances[0].machine())
+	}}, recorded[asPage](t, "as_list_instances.json").Instances[0].machine())
 
 	log := recorded[activityLog](t, "as_activity_logs_v2.json")
 	assert.Len(t, log.Activities, 2)
