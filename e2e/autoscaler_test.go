@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodegroupkit/nodegroupkit/e2e/internal/rig"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/exoscalesim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
@@ -55,6 +57,18 @@ func TestAutoscaler(t *testing.T) {
 	growAndShrink("two-clouds", cloud(scalewaysim.Face, web, emptyScarce, stranger), cloud(datacrunchsim.Face, spare))
 	run("two-clouds/outage", testOutageOfOneCloud)
 	run("two-clouds/price", testCheapestGroupGrows)
+	run("exoscale-sks/no-cluster-id", testPoolIsFoundThroughItsNode)
+}
+
+// The Secret of Exoscale's own provider names no cluster.
+func testPoolIsFoundThroughItsNode(t *testing.T) {
+	spec := cloud(exoscalesim.SKS, sim.GroupSpec{Name: "web", Size: 1, Max: 10}, stranger)
+	spec.Configure = func(entry map[string]any) { unstructured.RemoveNestedField(entry, "exoscale", "clusterID") }
+	s := begin(t, "least-waste", spec)
+	pods := s.AddPods(2, nil)
+	s.AwaitScheduled(pods...)
+	s.removeIdle(pods[0])
+	require.Equal(t, stranger.Size, s.clouds["web"].Truth(stranger.Name).Target)
 }
 
 func testOutageOfOneCloud(t *testing.T) {
@@ -72,7 +86,14 @@ func testOutageOfOneCloud(t *testing.T) {
 // Prices and the periods that they are for have other field numbers in old autoscalers.
 func testCheapestGroupGrows(t *testing.T) {
 	first, second := cloud(scalewaysim.Face, web), cloud(scalewaysim.Face, sim.GroupSpec{Name: "dear", Max: 10}, spare)
-	first.Prices, second.Prices = map[string]float64{"web": 2}, map[string]float64{"dear": 3, "spare": 1}
+	priced := func(prices map[string]float64) func(map[string]any) {
+		return func(entry map[string]any) {
+			for group, price := range prices {
+				require.NoError(t, unstructured.SetNestedField(entry, map[string]any{"perHour": price, "currency": "EUR"}, "groups", group, "price"))
+			}
+		}
+	}
+	first.Configure, second.Configure = priced(map[string]float64{"web": 2}), priced(map[string]float64{"dear": 3, "spare": 1})
 	s := begin(t, "price", first, second)
 	s.AwaitScheduled(s.AddPods(2, nil)...)
 	s.awaitOneMachinePerPod()

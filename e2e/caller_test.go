@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -32,12 +33,18 @@ func (c caller) call(method string, request []byte) []byte {
 	return out.ProtoReflect().GetUnknown()
 }
 
-// groupForNode returns the ID of a node's group.
+// groupForNode returns the ID of a node's group. Like the autoscaler it asks in a
+// loop, since a read does not wait for a pool that is found through its nodes.
 func (c caller) groupForNode(providerID string) string {
 	c.t.Helper()
-	c.call("Refresh", nil)
-	group := c.firstField(c.call("NodeGroupForNode", field(1, field(1, []byte(providerID)))))
-	return string(c.firstField(group))
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+		c.call("Refresh", nil)
+		if id := firstField(firstField(c.call("NodeGroupForNode", field(1, field(1, []byte(providerID)))))); len(id) > 0 {
+			return string(id)
+		}
+	}
+	c.t.Fatalf("%s has no group", providerID)
+	return ""
 }
 
 func (c caller) addNode(group string) {
@@ -50,10 +57,10 @@ func field(number protowire.Number, value []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), value)
 }
 
-func (c caller) firstField(message []byte) []byte {
-	c.t.Helper()
-	number, _, n := protowire.ConsumeTag(message)
-	require.EqualValues(c.t, 1, number, "the reply is empty")
-	value, _ := protowire.ConsumeBytes(message[n:])
+// firstField returns field 1 of a message, or nil.
+func firstField(message []byte) (value []byte) {
+	if number, _, n := protowire.ConsumeTag(message); number == 1 {
+		value, _ = protowire.ConsumeBytes(message[n:])
+	}
 	return value
 }

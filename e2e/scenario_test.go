@@ -93,7 +93,7 @@ func (s *scenario) fallOver() (pods []string) {
 
 	tried := s.awaitScaleUp("scarce")
 	if s.killing {
-		// The write has been answered by then, so a new process has to see the shortage.
+		// The write has been answered by then, so a new process has to deal with what it left.
 		time.Sleep(time.Second)
 		s.autoscaler.Server.Kill()
 		s.autoscaler.Server = s.autoscaler.Pod.StartServer()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,12 +21,12 @@ import (
 // server's image, which has no default, is set unless the values unset it.
 func Helm(t testing.TB, values string, args ...string) (output string, err error) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), process.Find(t, "helm"), append(args,
-		filepath.Join(process.Root(), "charts", "nodegroupkit"),
-		"--values", kubetest.WriteFile(t, "image.yaml", []byte("server: {image: {repository: registry.example/nodegroupkit}}")),
-		"--values", kubetest.WriteFile(t, "values.yaml", []byte(values)),
-	)...)
-	cmd.Env = []string{"HOME=" + t.TempDir()}
+	// The file goes by a relative name, since helm splits a path at commas.
+	image := kubetest.WriteFile(t, "image.yaml", []byte("server: {image: {repository: registry.example/nodegroupkit}}"))
+	cmd := exec.CommandContext(t.Context(), process.Find(t, "helm"),
+		append(args, filepath.Join(process.Root(), "charts", "nodegroupkit"), "--values", filepath.Base(image), "--values", "-")...)
+	cmd.Dir, cmd.Stdin = filepath.Dir(image), strings.NewReader(values)
+	cmd.Env = []string{"HOME=" + cmd.Dir}
 	combined, err := cmd.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("helm %s: %w\n%s", args[0], err, combined)

@@ -21,8 +21,8 @@ type CloudSpec struct {
 	Face sim.Face
 	// Groups must not share a name with those of another cloud of the rig.
 	Groups []sim.GroupSpec
-	// Prices, if set, holds groups' prices in euros an hour.
-	Prices map[string]float64
+	// Configure, if set, edits the entry that our server's configuration has for it.
+	Configure func(entry map[string]any)
 	// Decorate, if set, completes a machine's Node before it is registered.
 	Decorate func(sim.Machine, *corev1.Node)
 }
@@ -56,10 +56,6 @@ func (r *Rig) AddCloud(spec CloudSpec) *Cloud {
 		}
 	}
 
-	for name, price := range spec.Prices {
-		require.NoError(r.t, unstructured.SetNestedField(c.entry, map[string]any{"perHour": price, "currency": "EUR"}, "groups", name, "price"))
-	}
-
 	client := r.connect(c)
 	for _, name := range names {
 		group, err := client.Group(r.t.Context(), name)
@@ -69,6 +65,9 @@ func (r *Rig) AddCloud(spec CloudSpec) *Cloud {
 		require.NoError(r.t, err)
 	}
 	c.ClearLog()
+	if spec.Configure != nil {
+		spec.Configure(c.entry)
+	}
 
 	r.keepRegistered(c)
 	r.clouds = append(r.clouds, c)
