@@ -3,6 +3,7 @@ package autoscaler_test
 import (
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -171,6 +172,9 @@ func TestPolling(t *testing.T) {
 			c := start(t, wrap(client))
 			time.Sleep(time.Hour)
 			cloud.SetLatency(3 * time.Second)
+			// Once polling has resumed, the client answers at once from its old snapshot.
+			assert.Equal(t, 2, c.target(pool))
+			synctest.Wait()
 			require.NoError(t, c.Refresh(t.Context()))
 			assert.Equal(t, [2]int{2, 2}, c.bounds()[pool])
 			c.run(2 * scanInterval)
