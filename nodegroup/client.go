@@ -33,6 +33,8 @@ type Client struct {
 	// named finds groups by alias or name.
 	named map[string][]*groupState
 	nodes index
+	// unbuilt holds the groups whose nodes do not show their latest write yet.
+	unbuilt map[*groupState]bool
 	// listed is the start of the last good list.
 	listed stamp
 	// listErr is the failure of the last list, which ended at listFailed.
@@ -90,6 +92,7 @@ func New(connect func(transport.Config) (Driver, error), opts ...Option) (*Clien
 		wake:     make(chan struct{}, 1),
 		groups:   map[string]*groupState{},
 		nodes:    newIndex(),
+		unbuilt:  map[*groupState]bool{},
 	}, nil
 }
 

@@ -26,7 +26,7 @@ func (c *Client) DeleteNodes(ctx context.Context, group string, nodes []NodeRef,
 	if err != nil {
 		call.fail(classify(err))
 	}
-	deletions := make([]Deletion, len(call.items))
+	deletions, firstFailed := make([]Deletion, len(call.items)), slices.IndexFunc(call.items, (*deleteItem).failed)
 	for i, item := range call.items {
 		deletions[i] = item.Deletion
 		if item.failure == nil {
@@ -34,7 +34,7 @@ func (c *Client) DeleteNodes(ctx context.Context, group string, nodes []NodeRef,
 		}
 		deletions[i].Err = c.report("delete nodes of", group, item.failure)
 		// Doubt is the one thing that a caller must not overlook.
-		if i == slices.IndexFunc(call.items, (*deleteItem).failed) || item.Outcome == OutcomeUnknown {
+		if i == firstFailed || item.Outcome == OutcomeUnknown {
 			err = item.failure
 		}
 	}
@@ -65,7 +65,7 @@ func (c *Client) awaitDelete(call *deleteCall) error {
 	case <-call.ctx.Done():
 		c.mu.RLock()
 		defer c.mu.RUnlock()
-		if !slices.ContainsFunc(call.items, func(item *deleteItem) bool { return item.open }) {
+		if call.answered() {
 			return nil
 		}
 		return cmp.Or(call.setback, Errorf(ErrUnavailable, "the caller gave up")).because(call.ctx.Err())
@@ -142,6 +142,16 @@ func (call *deleteCall) fail(failure *Error) {
 	for _, item := range call.items {
 		item.fail(failure)
 	}
+}
+
+// answered looks from the end, since items are mostly closed in order.
+func (call *deleteCall) answered() bool {
+	for _, item := range slices.Backward(call.items) {
+		if item.open {
+			return false
+		}
+	}
+	return true
 }
 
 func (call *deleteCall) open() []*deleteItem {

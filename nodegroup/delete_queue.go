@@ -43,7 +43,7 @@ func (c *Client) enqueue(g *groupState, call *deleteCall) {
 // answer lets the finished calls return and drops those whose caller has gone.
 func (q *deleteQueue) answer() {
 	q.calls = slices.DeleteFunc(q.calls, func(call *deleteCall) bool {
-		if len(call.open()) == 0 {
+		if call.answered() {
 			close(call.done)
 			return true
 		}
@@ -189,12 +189,11 @@ func planDeletes(g *groupState) deletePlan {
 			continue
 		}
 		plan.earnest = append(plan.earnest, call)
+		var phantoms []*entry
 		for _, item := range call.open() {
 			e := item.entry
 			if e.phantom {
-				if g.byID[e.ID] == e {
-					g.dropSlot(e)
-				}
+				phantoms = append(phantoms, e)
 				item.close(OutcomeAccepted)
 				continue
 			}
@@ -207,6 +206,7 @@ func planDeletes(g *groupState) deletePlan {
 				ready = append(ready, e)
 			}
 		}
+		g.dropSlots(phantoms)
 	}
 
 	var batches [][]*entry

@@ -17,9 +17,14 @@ func (c *Client) Refresh(ctx context.Context) error {
 // ensureFresh refreshes a snapshot that is too old, unless Run sees to that.
 func (c *Client) ensureFresh(ctx context.Context) error {
 	c.mu.RLock()
-	listed := c.listed
+	listed, unbuilt := c.listed, len(c.unbuilt) > 0
 	fresh := listed.tick != 0 && (c.runners > 0 || time.Since(listed.time) < c.maxAge())
 	c.mu.RUnlock()
+	if unbuilt {
+		c.mu.Lock()
+		c.catchUp()
+		c.unlock()
+	}
 	if fresh {
 		return nil
 	}
@@ -188,6 +193,7 @@ func (c *Client) reread(ctx context.Context, g *groupState) *Error {
 func (c *Client) unpin(g *groupState) {
 	c.mu.Lock()
 	defer c.unlock()
+	c.catchUp()
 	g.pinned = false
 }
 

@@ -57,10 +57,8 @@ func (r *resize) planShrink(n int) step {
 		batches := g.batches(machines)
 		next = step{last: whole && len(slices.Concat(batches...)) == len(machines), write: func(ctx context.Context) *Error { return r.remove(ctx, batches) }}
 	}
-	for _, phantom := range phantoms {
-		g.dropSlot(phantom)
-		r.moved--
-	}
+	g.dropSlots(phantoms)
+	r.moved -= len(phantoms)
 	return next
 }
 

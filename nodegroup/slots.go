@@ -52,9 +52,11 @@ func (g *groupState) condemn(e *entry, failure Failure) {
 
 // rebuildSlots keeps one slot for each place of the target that has no machine.
 func (g *groupState) rebuildSlots(newcomers []*entry) {
-	for _, e := range newcomers {
+	filled := g.closeSlots(len(newcomers), fillable)
+	for i, e := range newcomers {
 		g.stirred = time.Now()
-		if slot := g.closeSlot(filledFirst); slot != nil {
+		if i < len(filled) {
+			slot := filled[i]
 			if slot.filled = true; slot.inherited != (Failure{}) {
 				g.orphaned = append(g.orphaned, slot.inherited)
 			}
@@ -65,14 +67,10 @@ func (g *groupState) rebuildSlots(newcomers []*entry) {
 	}
 	g.countHeld()
 	room := max(0, g.target-g.live-g.held)
-	for open := len(g.slots) - g.phantoms(); open != room; {
-		if open > room {
-			g.closeSlot(lapsedFirst)
-			open--
-		} else {
-			g.inherit(g.openSlot())
-			open++
-		}
+	open := len(g.slots) - g.phantoms()
+	g.closeSlots(open-room, func(slot *entry) bool { return slot.leaving })
+	for range room - open {
+		g.inherit(g.openSlot())
 	}
 	g.orphaned = g.orphaned[:min(len(g.orphaned), g.held)]
 	g.condemnSlots()
@@ -111,42 +109,32 @@ func (g *groupState) openSlot() *entry {
 	return slot
 }
 
-// closeSlot removes the first of the cloud's slots with the lowest rank.
-func (g *groupState) closeSlot(rank func(*entry) int) *entry {
-	var closed *entry
-	for _, slot := range g.slots {
-		if !slot.phantom && (closed == nil || rank(slot) < rank(closed)) {
-			if closed = slot; rank(slot) == 0 {
-				break
+// closeSlots removes up to n of the cloud's slots: the preferred first, old before new.
+func (g *groupState) closeSlots(n int, preferred func(*entry) bool) (closed []*entry) {
+	for _, want := range []bool{true, false} {
+		for _, slot := range g.slots {
+			if len(closed) < n && !slot.phantom && preferred(slot) == want {
+				closed = append(closed, slot)
 			}
 		}
 	}
-	if closed != nil {
-		g.dropSlot(closed)
-	}
+	g.dropSlots(closed)
 	return closed
 }
 
-func (g *groupState) dropSlot(slot *entry) {
-	at := slices.Index(g.slots, slot)
-	g.slots = slices.Delete(g.slots, at, at+1)
-	g.forget(slot)
+func (g *groupState) dropSlots(slots []*entry) {
+	if len(slots) == 0 {
+		return
+	}
+	for _, slot := range slots {
+		g.forget(slot)
+	}
+	g.slots = slices.DeleteFunc(g.slots, func(slot *entry) bool { return g.byID[slot.ID] != slot })
 }
 
-// filledFirst ranks slots for a new machine: one that can still be filled first.
-func filledFirst(slot *entry) int {
-	if slot.leaving || slot.State == StateFailed && slot.inherited == (Failure{}) {
-		return 1
-	}
-	return 0
-}
-
-// lapsedFirst ranks slots for a lower target: one that we gave up first.
-func lapsedFirst(slot *entry) int {
-	if slot.leaving {
-		return 0
-	}
-	return 1
+// fillable reports whether a new machine is likely to be this slot's.
+func fillable(slot *entry) bool {
+	return !slot.leaving && (slot.State != StateFailed || slot.inherited != Failure{})
 }
 
 func (g *groupState) phantoms() (n int) {

@@ -28,9 +28,23 @@ func (c *Client) send(ctx context.Context, g *groupState, call func(Handle) (Rec
 	}
 	record(receipt, failure)
 	g.updated = c.now()
+	if g.growing.IsZero() {
+		// A thousand removals may follow one reading, and can share a rebuild.
+		c.unbuilt[g] = true
+		return failure
+	}
 	g.rebuild()
 	g.growing = time.Time{}
 	return failure
+}
+
+// catchUp makes the nodes show the writes that have been recorded. It runs before
+// any read, and before a writer lets go of its reading.
+func (c *Client) catchUp() {
+	for g := range c.unbuilt {
+		g.rebuild()
+	}
+	clear(c.unbuilt)
 }
 
 // mayHaveApplied is true for a success too.
