@@ -76,7 +76,7 @@ func onlyDocument(content []byte) (section, error) {
 		data, err := yaml.YAMLToJSONStrict(document)
 		switch {
 		case err != nil:
-			return nil, err
+			return nil, textfile.YAMLError(err)
 		case string(data) == "null":
 		case string(only) != "null":
 			return nil, errors.New("it holds several YAML documents: list all clouds in one")

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 )
+
+var plainID = regexp.MustCompile(`^[-\w.:/+=\[\]]{1,128}$`)
 
 // judge returns nil for a complete 2xx reply, and otherwise what went wrong.
 func (c *call) judge(req *http.Request, x exchange) *Error {
@@ -21,7 +24,11 @@ func (c *call) judge(req *http.Request, x exchange) *Error {
 	}
 
 	reply := redactedReply(req, x.resp, x.body)
-	failure := &Error{Status: reply.Status, Verdict: Ambiguous, RequestID: reply.Header.Get("X-Request-Id")}
+	failure := &Error{Status: reply.Status, Verdict: Ambiguous}
+	// Anything but an ID could repeat a secret from the request's body.
+	if id := reply.Header.Get("X-Request-Id"); plainID.MatchString(id) {
+		failure.RequestID = id
+	}
 	switch class {
 	case 2:
 		failure.Err = fmt.Errorf("reading the reply: %w", scrub(x.err, req))

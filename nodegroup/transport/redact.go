@@ -75,14 +75,16 @@ func redactedReply(req *http.Request, resp *http.Response, body []byte) Reply {
 	return Reply{Status: resp.StatusCode, Header: header, Body: []byte(redact.Replace(string(body)))}
 }
 
-// scrubbedError has a safe text, and keeps its cause for errors.Is and errors.As.
+// scrubbedError has a safe text. Its cause is there for errors.Is and errors.As, but
+// cannot be unwrapped: error reporters print every link of a chain.
 type scrubbedError struct {
 	text  string
 	cause error
 }
 
-func (e *scrubbedError) Error() string { return e.text }
-func (e *scrubbedError) Unwrap() error { return e.cause }
+func (e *scrubbedError) Error() string        { return e.text }
+func (e *scrubbedError) Is(target error) bool { return errors.Is(e.cause, target) }
+func (e *scrubbedError) As(target any) bool   { return errors.As(e.cause, target) }
 
 // scrub removes URLs and req's credentials from the text of err.
 func scrub(err error, req *http.Request) error {
