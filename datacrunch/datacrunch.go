@@ -72,7 +72,7 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 
 func (d *driver) reading(name string, members []instance) nodegroup.Reading {
 	h := &handle{driver: d, group: d.groups[name], instances: make(map[string]*instance, len(members)), listing: semaphore.NewWeighted(1)}
-	reading := nodegroup.Reading{Group: nodegroup.Group{ID: name, Name: name}, Handle: h}
+	reading := nodegroup.Reading{Group: nodegroup.Group{ID: name, Name: name}, Machines: make([]nodegroup.Machine, 0, len(members)), Handle: h}
 	if h.group == nil {
 		// Its machines bill all the same, so they must stay in sight.
 		h.group = &group{Group: Group{Name: name, ProviderID: FormVerdacloud}}
@@ -82,6 +82,8 @@ func (d *driver) reading(name string, members []instance) nodegroup.Reading {
 	for n := range members {
 		member := &members[n]
 		machine := h.group.machine(member)
+		// The tags have been read, and would be a tenth of all that is kept.
+		member.Tags = nil
 		h.instances[member.ID], reading.Machines = member, append(reading.Machines, machine)
 		if machine.State != nodegroup.StateDeleting {
 			reading.TargetSize++
