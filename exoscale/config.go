@@ -27,7 +27,8 @@ type Config struct {
 	// Beside a ClusterID, it picks among that cluster's nodepools.
 	Pools []string `json:"pools"`
 	// FollowNodes applies if neither of those is set. It manages the pool of each
-	// node that Locate is given, so give it only nodes of your own cluster.
+	// node that Locate is given, and the empty nodepools of the same SKS cluster, so
+	// give it only nodes of your own cluster.
 	FollowNodes bool `json:"-"`
 
 	// APIEndpoint defaults to https://ENVIRONMENT-ZONE.exoscale.com/v2.

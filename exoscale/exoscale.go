@@ -8,6 +8,7 @@ package exoscale
 
 import (
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -43,6 +44,9 @@ type driver struct {
 	api           *api
 	config        Config
 	instanceTypes nodegroup.Catalog[instanceType]
+	// homes holds where each configured name was first found, so that it never
+	// passes to another cluster's pool. It must outlast the pool's readings.
+	homes sync.Map
 }
 
 func (*driver) Traits() nodegroup.Traits {

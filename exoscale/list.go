@@ -63,10 +63,13 @@ func (d *driver) ask(s *survey, known map[string]*handle, sought []string) {
 	sks := d.config.ClusterID != ""
 	searching := !sks && slices.ContainsFunc(d.config.Pools, func(name string) bool { return pinned(known, name) == nil })
 	clusters, pools := sks || searching || d.config.FollowNodes && len(sought) > 0, searching
+	quotaDue := time.Since(s.account.quotaRead) >= recheck
 	for _, h := range known {
 		sks = sks || h.nodepool != nil
 		clusters = clusters || sks || h.pool.Manager != nil
-		pools = pools || h.nodepool == nil || !h.atRest() && !s.account.denies(listInstances)
+		// The pool under a changing nodepool can go unread once: a write reads it anyway.
+		watched := h.failure() != nodegroup.Failure{} || h.changing() && !quotaDue
+		pools = pools || h.nodepool == nil || watched && !s.account.denies(listInstances)
 	}
 
 	s.listInstances("")
@@ -76,14 +79,12 @@ func (d *driver) ask(s *survey, known map[string]*handle, sought []string) {
 	if pools {
 		s.listPools()
 	}
-	if !clusters || !pools || time.Since(s.account.quotaRead) >= recheck {
+	if !clusters || !pools || quotaDue {
 		s.readQuota()
 	}
 }
 
-func (h *handle) atRest() bool {
-	return h.pending() == "" && h.live() == h.size() && h.failure() == nodegroup.Failure{}
-}
+func (h *handle) changing() bool { return h.pending() != "" || h.live() != h.size() }
 
 // needsPool reports whether the lists leave out the group itself, its members or
 // the cause of its failure.

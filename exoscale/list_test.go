@@ -52,6 +52,18 @@ func TestARefreshIsThreeParallelRequests(t *testing.T) {
 	}
 }
 
+func TestTheQuotaIsNoFourthRequestWhileANodepoolChanges(t *testing.T) {
+	on(t, exoscalesim.SKS, workers(2), func(t *testing.T, b bench) {
+		b.set(exoscalesim.NodepoolID(b.Truth("workers").ID), "state", "updating")
+		client := b.connect(inCluster)
+		for range 2 {
+			assert.ElementsMatch(t, []string{"/v2/instance", "/v2/sks-cluster", "/v2/quota/instance"}, b.refresh(client))
+			assert.ElementsMatch(t, []string{"/v2/instance", "/v2/sks-cluster", "/v2/instance-pool"}, b.refresh(client))
+			time.Sleep(recheck)
+		}
+	})
+}
+
 func TestARestrictedKeyPaysForEachPoolAndUnsettledInstance(t *testing.T) {
 	for _, face := range []sim.Face{restrictedSKS, restrictedPools} {
 		on(t, face, []sim.GroupSpec{{Name: "a", Size: 30}, {Name: "b", Size: 10}}, func(t *testing.T, b bench) {

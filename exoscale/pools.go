@@ -80,6 +80,14 @@ func (g *group) answersTo(name string) bool {
 	return name == g.id || name == g.shape().ID || name == g.shape().Name
 }
 
+// home is the ID of the group's cluster. A plain pool has none.
+func (g *group) home() string {
+	if g.cluster == nil {
+		return ""
+	}
+	return g.cluster.ID
+}
+
 func (g *group) String() string {
 	if g.nodepool != nil {
 		return fmt.Sprintf("nodepool %s of cluster %s", g.nodepool.ID, g.cluster.ID)

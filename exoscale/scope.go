@@ -25,6 +25,7 @@ func (d *driver) inScope(ctx context.Context, s *survey, known map[string]*handl
 	case d.config.FollowNodes:
 		ids, err = s.poolsOf(ctx, sought)
 		ids = slices.AppendSeq(ids, maps.Keys(known))
+		ids = append(ids, emptySiblings(groups, ids)...)
 	case len(d.config.Pools) > 0:
 		ids, err = d.named(groups, known, d.config.ClusterID == "" && s.account.denies(listPools))
 	default:
@@ -40,6 +41,23 @@ func (d *driver) inScope(ctx context.Context, s *survey, known map[string]*handl
 		}
 	}
 	return ours, err
+}
+
+// emptySiblings returns the IDs of the empty nodepools in the clusters of these
+// pools. They are ours too, but have no node to be found by.
+func emptySiblings(groups map[string]*group, ids []string) (siblings []string) {
+	ours := map[string]bool{}
+	for _, id := range ids {
+		if g := groups[id]; g != nil && g.nodepool != nil {
+			ours[g.cluster.ID] = true
+		}
+	}
+	for id, g := range groups {
+		if g.nodepool != nil && g.nodepool.Size <= 0 && ours[g.cluster.ID] {
+			siblings = append(siblings, id)
+		}
+	}
+	return siblings
 }
 
 // pinned returns the group that a name has been found to mean. It keeps that
@@ -58,8 +76,9 @@ func pinned(known map[string]*handle, name string) *handle {
 func (d *driver) named(groups map[string]*group, known map[string]*handle, unlisted bool) (ids []string, _ error) {
 	for _, name := range d.config.Pools {
 		var matches []*group
+		home, found := d.homes.Load(name)
 		for _, g := range groups {
-			if g.answersTo(name) {
+			if g.answersTo(name) && (!found || home == g.home()) {
 				matches = append(matches, g)
 			}
 		}
@@ -72,6 +91,9 @@ func (d *driver) named(groups map[string]*group, known map[string]*handle, unlis
 			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "%d pools are named %q, among them %s and %s: use an ID, or set the cluster's", len(matches), name, matches[0], matches[1])
 		case len(matches) == 1:
 			ids = append(ids, matches[0].id)
+			if !isUUID(name) {
+				d.homes.Store(name, matches[0].home())
+			}
 		case unlisted && isUUID(name):
 			ids = append(ids, name)
 		}

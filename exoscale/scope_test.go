@@ -146,3 +146,47 @@ func TestAnEmptyPoolIsAutoscaledOnlyWithBounds(t *testing.T) {
 		assert.True(t, b.group(b.connect(inCluster, nodegroup.WithBounds("workers", 0, 1)), "workers").Autoscaled)
 	})
 }
+
+func TestFollowingFindsTheEmptyNodepoolsOfTheSameCluster(t *testing.T) {
+	groups := []sim.GroupSpec{{Name: "a", Size: 1}, {Name: "gpu"}, {Name: "gpu", Foreign: true}, {Name: "idle"}, {Name: "plain"}}
+	restricted := exoscalesim.Account{Plain: func(g sim.Group) bool { return g.Name == "plain" }, Allowed: exoscalesim.SKSKey}
+	full := restricted
+	full.Allowed = nil
+	for _, face := range []sim.Face{full.Face("full key"), restricted.Face("restricted key")} {
+		on(t, face, groups, func(t *testing.T, b bench) {
+			client := b.connect(following, nodegroup.WithBounds("gpu", 0, 2), nodegroup.WithBounds("plain", 0, 2))
+			assert.Empty(t, b.names(client), "a name alone finds nothing")
+			_, err := client.Locate(t.Context(), b.refs("a")[0])
+			require.NoError(t, err)
+			require.Equal(t, []string{"a", "gpu", "idle"}, b.names(client))
+			assert.True(t, b.group(client, "gpu").Autoscaled)
+			assert.False(t, b.group(client, "idle").Autoscaled)
+
+			_, err = client.Resize(t.Context(), "gpu", nodegroup.By(1))
+			require.NoError(t, err)
+			settle()
+			assert.Len(t, b.nodes(client, "gpu"), 1)
+			assert.Equal(t, []int{1, 0}, pair(b.Groups()[1].Target, b.Groups()[2].Target))
+		})
+	}
+}
+
+func TestANameNeverPassesToAnotherClustersPool(t *testing.T) {
+	for _, face := range []sim.Face{exoscalesim.SKS, mixed} {
+		on(t, face, workers(2), func(t *testing.T, b bench) {
+			client := b.connect(naming("workers"))
+			ours := b.group(client, "workers").ID
+			b.AddGroup(sim.GroupSpec{Name: "workers", Size: 3, Foreign: true})
+			b.DropGroup(ours)
+			b.refresh(client)
+			require.ErrorContains(t, client.Refresh(t.Context()), "none of the pools")
+			_, err := client.Resize(t.Context(), "workers", nodegroup.By(1))
+			require.Error(t, err)
+			assert.Empty(t, b.Requests(sim.Writes))
+
+			b.AddGroup(sim.GroupSpec{Name: "workers", Size: 1})
+			b.refresh(client)
+			assert.Equal(t, 1, b.group(client, "workers").TargetSize, "its successor in the same cluster")
+		})
+	}
+}
