@@ -148,6 +148,15 @@ func (n number) or(fallback int64) int64 {
 	return int64(n)
 }
 
+// fits refuses a size below the cloud's own count of a group's machines. That count
+// comes with the group, so it shows machines that their list leaves out.
+func (n number) fits(size int) error {
+	if int(n) > size {
+		return nodegroup.Errorf(nodegroup.ErrBusy, "the cloud counts %d machines, more than it lists", n)
+	}
+	return nil
+}
+
 // list is an array of a reply. It is nil only if it was missing or was no array:
 // Huawei sends null for an empty one.
 type list[T any] []T

@@ -199,3 +199,13 @@ func FuzzReplies(f *testing.F) {
 		}
 	})
 }
+
+func TestMachinesThatAreCountedButNotListedAreNotGivenUp(t *testing.T) {
+	simulateBoth(t, quirks{}, sized(3), func(w *world) {
+		w.answer("/nodes", `{"kind":"List","items":null}`)
+		w.answer("/list", `{"total_number":0,"scaling_group_instances":[]}`)
+		err := w.resize(-1)
+		w.endsWith(3, 0)
+		require.ErrorContains(w, err, "more than it lists")
+	})
+}

@@ -69,25 +69,25 @@ func listAll[T any](ctx context.Context, a *api, op, address string, filter url.
 	})
 }
 
-func (d *asDriver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
+func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
 	everyProject := url.Values{"enterprise_project_id": {"all_granted_eps"}}
 	groups, err := listAll(ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject,
 		func(p asPage) []group { return p.Groups }, func(g group) string { return g.ID })
 	if err != nil {
 		return nil, err
 	}
-	namesakes := map[string]int{}
-	for _, g := range groups {
-		namesakes[g.Name]++
-	}
+	ambiguous := d.ambiguous(groups, hints.Known)
 	groups = slices.DeleteFunc(groups, func(g group) bool { return !d.owns(&g) })
+	if len(groups) == 0 && len(hints.Known) == 0 {
+		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "none of the AS groups %q is in project %s", d.config.Groups, d.config.ProjectID)
+	}
 
 	readings := make([]nodegroup.Reading, len(groups))
 	each, ctx := errgroup.WithContext(ctx)
 	each.SetLimit(parallelGroups)
 	for i, g := range groups {
 		each.Go(func() error {
-			h := &groupHandle{asDriver: d, group: g, ambiguous: namesakes[g.Name] > 1 && !slices.Contains(d.config.Groups, g.ID)}
+			h := &groupHandle{asDriver: d, group: g, ambiguous: ambiguous[g.ID]}
 			machines, err := h.machines(ctx)
 			if errors.Is(err, nodegroup.ErrNotFound) {
 				return nil
@@ -112,11 +112,27 @@ func (d *asDriver) owns(g *group) bool {
 	return g.ID != "" && (slices.Contains(d.config.Groups, g.ID) || slices.Contains(d.config.Groups, g.Name))
 }
 
+// ambiguous says, by ID, which groups may be another cluster's. The first verdict
+// stands: a namesake neither displaces a group nor becomes ours by outliving it.
+func (d *asDriver) ambiguous(groups []group, earlier []nodegroup.Reading) map[string]bool {
+	namesakes, ambiguous := map[string]int{}, map[string]bool{}
+	for _, g := range groups {
+		namesakes[g.Name]++
+	}
+	for _, g := range groups {
+		ambiguous[g.ID] = namesakes[g.Name] > 1 && !slices.Contains(d.config.Groups, g.ID)
+	}
+	for _, reading := range earlier {
+		ambiguous[reading.ID] = reading.Handle.(*groupHandle).ambiguous
+	}
+	return ambiguous
+}
+
 // groupHandle is an AS group as it was read.
 type groupHandle struct {
 	*asDriver
 	group group
-	// ambiguous marks a group that is in scope only by a name that another has too.
+	// ambiguous marks a group that is in scope only by a name that another had too.
 	ambiguous bool
 }
 
@@ -149,7 +165,8 @@ func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
 	reading := h.group.reading()
 	reading.Machines, reading.Handle = machines, h
 	if h.ambiguous {
-		reading.ReadOnly = "another group of the project has the same name: configure this one by its ID"
+		reading.Autoscaled = false
+		reading.ReadOnly = "another group of the project has or had the same name: configure this one by its ID"
 	}
 	return reading
 }
@@ -159,7 +176,11 @@ func (h *groupHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error
 }
 
 func (h *groupHandle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	return nodegroup.Receipt{}, h.setTarget(ctx, known(h.group.Target)-n)
+	target := known(h.group.Target) - n
+	if err := h.group.Current.fits(target); err != nil {
+		return nodegroup.Receipt{}, err
+	}
+	return nodegroup.Receipt{}, h.setTarget(ctx, target)
 }
 
 func (h *groupHandle) setTarget(ctx context.Context, target int) error {

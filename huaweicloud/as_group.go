@@ -16,6 +16,7 @@ type group struct {
 	Status        string   `json:"scaling_group_status"`
 	Scaling       bool     `json:"is_scaling"`
 	Target        *number  `json:"desire_instance_number"`
+	Current       number   `json:"current_instance_number"`
 	Min           *number  `json:"min_instance_number"`
 	Max           *number  `json:"max_instance_number"`
 	Configuration string   `json:"scaling_configuration_id"`

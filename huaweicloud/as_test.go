@@ -136,3 +136,31 @@ func TestTemplateOfSeveralFlavors(t *testing.T) {
 		})
 	}
 }
+
+func TestANamesakeNeitherDisplacesAGroupNorInheritsItsName(t *testing.T) {
+	simulate(t, huaweicloudsim.AS, sized(1), func(w *world) {
+		ours := w.group().ID
+		w.cloud.AddGroup(sim.GroupSpec{Name: work, Size: 2, Max: 5, Foreign: true})
+		theirs := w.cloud.Groups()[1].ID
+		require.NoError(w, w.client.Refresh(w.ctx))
+		_, err := w.client.Resize(w.ctx, ours, nodegroup.By(1))
+		require.NoError(w, err)
+
+		w.cloud.DropGroup(ours)
+		w.cloud.ClearLog()
+		require.NoError(w, w.client.Refresh(w.ctx))
+		require.Equal(w, theirs, w.group().ID)
+		assert.False(w, w.group().Autoscaled)
+		require.ErrorContains(w, w.delete(w.nodes()[0]), "same name")
+		assert.Empty(w, w.writes())
+	})
+}
+
+func TestNamesThatMatchNoGroupSaySo(t *testing.T) {
+	simulate(t, huaweicloudsim.AS, sized(1), func(w *world) {
+		w.connect(func(c *Config) { c.Groups = []string{"wrok"} })
+		err := w.client.Refresh(w.ctx)
+		require.ErrorIs(w, err, nodegroup.ErrInvalid)
+		require.ErrorContains(w, err, `none of the AS groups ["wrok"]`)
+	})
+}

@@ -99,6 +99,9 @@ func (h *poolHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error)
 }
 
 func (h *poolHandle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
+	if err := h.pool.Status.Current.fits(h.target - n); err != nil {
+		return nodegroup.Receipt{}, err
+	}
 	return nodegroup.Receipt{}, h.scale(ctx, h.target-n)
 }
 
