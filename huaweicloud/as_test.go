@@ -158,9 +158,9 @@ func TestANamesakeNeitherDisplacesAGroupNorInheritsItsName(t *testing.T) {
 
 func TestNamesThatMatchNoGroupSaySo(t *testing.T) {
 	simulate(t, huaweicloudsim.AS, sized(1), func(w *world) {
-		w.connect(func(c *Config) { c.Groups = []string{"wrok"} })
+		w.connect(func(c *Config) { c.Groups = []string{"absent"} })
 		err := w.client.Refresh(w.ctx)
 		require.ErrorIs(w, err, nodegroup.ErrInvalid)
-		require.ErrorContains(w, err, `none of the AS groups ["wrok"]`)
+		require.ErrorContains(w, err, `none of the AS groups ["absent"]`)
 	})
 }
