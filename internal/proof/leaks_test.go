@@ -60,6 +60,10 @@ func TestNoGoroutineOrConnectionLeaks(t *testing.T) {
 		defer api.Close()
 		client := connect(t, face.Config(cloud, api.URL), unlimited(t), nodegroup.WithRetry(transport.Policy{MinWait: time.Millisecond}))
 
+		// However slow the machine, each call gets to its end once.
+		churn(t.Context(), client, face, cloud, workers, groups[0].Size)
+		require.Len(t, cloud.Casualties(), 1)
+
 		cloud.SetLatency(time.Millisecond)
 		for _, status := range []int{http.StatusFound, http.StatusUnauthorized, http.StatusNotFound} {
 			cloud.Inject(sim.Fault{Skip: 5, Times: 2, Effect: sim.Refuse, Status: status, Body: "left unread?"})
