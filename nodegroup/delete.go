@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 )
 
 // DeleteNodes implements [NodeGroupClient]. It waits for a busy group until
@@ -102,6 +103,8 @@ type deleteCall struct {
 	patience patience
 	// setback is why the call is still waiting.
 	setback *Error
+	// resting is until when the call sends nothing, after the cloud has put it off.
+	resting time.Time
 }
 
 // deleteItem is one reference of a call. While a request for it is out, or its
@@ -248,6 +251,17 @@ func (call *deleteCall) refusal(g *groupState, taken map[*entry]bool) *Error {
 	// While the cloud lists too many machines, the call waits and is judged later.
 	if left, minimum := g.size()-nodes, g.bounds().min; running && left < minimum && !call.opts.ignoreMinimum && g.surplus() == "" {
 		return Errorf(ErrOutOfBounds, "%d would be left, below the minimum of %d", left, minimum)
+	}
+	// Elsewhere no write is sent until such doubts are settled.
+	if g.c.traits.Groupless && running && !call.opts.ignoreMinimum {
+		for _, e := range g.machines {
+			if g.inDoubt(e) && !taken[e] && !mine[e] {
+				nodes++
+			}
+		}
+		if g.size()-nodes < g.bounds().min {
+			return Errorf(ErrBusy, "with an earlier deletion whose reply was lost, this could go below the minimum")
+		}
 	}
 	return g.shrinkRefusal(counted)
 }

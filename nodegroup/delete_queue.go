@@ -202,6 +202,9 @@ func planDeletes(g *groupState) deletePlan {
 				call.setback = wait
 				continue
 			}
+			if time.Now().Before(call.resting) {
+				continue
+			}
 			if waiting[e] = append(waiting[e], item); len(waiting[e]) == 1 {
 				ready = append(ready, e)
 			}
@@ -272,9 +275,11 @@ func (plan *deletePlan) pause() time.Duration {
 			continue
 		}
 		if call.setback == nil {
-			pauses = append(pauses, 0)
+			pauses = append(pauses, max(0, time.Until(call.resting)))
 		} else if pause, again := call.patience.after(call.ctx, call.setback); again {
-			pauses = append(pauses, pause)
+			if pauses = append(pauses, pause); call.setback.classified && !call.setback.Is(ErrOutcomeUnknown) {
+				call.resting = time.Now().Add(pause)
+			}
 		} else {
 			call.fail(call.setback)
 		}

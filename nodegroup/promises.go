@@ -27,6 +27,9 @@ type promise struct {
 	// sure is false if the write's reply was lost.
 	sure  bool
 	until time.Time
+	// uncounted marks the removal of a machine that was going anyway, and so is
+	// no part of the promised target.
+	uncounted bool
 }
 
 type targetPromise struct {
@@ -43,8 +46,6 @@ type creation struct {
 	promise
 	Machine
 	listed bool
-	// seen is set for good once a reading has shown the machine.
-	seen bool
 }
 
 type operation struct {
@@ -79,7 +80,9 @@ func (g *groupState) promiseRemoval(ids []string, sure, counted bool) {
 		g.promised.removed = map[string]promise{}
 	}
 	for _, id := range ids {
-		g.promised.removed[id] = g.promise(sure)
+		removal := g.promise(sure)
+		removal.uncounted = !counted
+		g.promised.removed[id] = removal
 		if e := g.byID[id]; e != nil {
 			e.survived = Failure{}
 			e.removals++
@@ -126,20 +129,25 @@ func (g *groupState) reviewPromises() {
 			names[m.Name] = &g.reading.Machines[i]
 		}
 	}
-	maps.DeleteFunc(p.removed, func(_ string, removal promise) bool { return g.expired(removal) })
+	// The promised target counts on a doubtful removal, so the two end together.
+	maps.DeleteFunc(p.removed, func(_ string, removal promise) bool { return g.expired(removal) && (removal.sure || p.target == nil) })
 	for id, removal := range p.removed {
 		if state, listed := states[id]; !listed || state == StateDeleting {
-			p.removed[id] = promise{sure: true, until: removal.until}
+			removal.sure = true
+			p.removed[id] = removal
 		}
 	}
 	for _, created := range p.created {
 		if m := names[created.Name]; m != nil && !created.sure {
-			created.ID, created.sure = m.ID, true
+			created.ID, created.ProviderID, created.State, created.sure = m.ID, m.ProviderID, StateCreating, true
 		}
 		_, created.listed = states[created.ID]
-		created.seen = created.seen || created.listed
 	}
-	p.created = slices.DeleteFunc(p.created, func(created *creation) bool { return created.seen || g.expired(created.promise) })
+	p.created = slices.DeleteFunc(p.created, func(created *creation) bool {
+		// Only a machine on its way out may vanish within the lag.
+		_, removed := p.removed[created.ID]
+		return removed || states[created.ID] == StateDeleting || states[created.ID] == StateFailed || g.expired(created.promise)
+	})
 }
 
 func (g *groupState) endTargetPromise() {

@@ -76,6 +76,8 @@ func (r *resize) run(ctx context.Context) error {
 		return nil
 	case r.doubt != nil:
 		return r.doubt.cause.inDoubt().because(ctx.Err())
+	case r.refused != nil && r.refused.Is(ErrOutcomeUnknown):
+		return r.refused.because(ctx.Err())
 	}
 	return failure
 }
@@ -148,7 +150,10 @@ func (r *resize) plan() step {
 	for _, removal := range g.promised.removed {
 		sure = sure && removal.sure
 	}
-	if delta == 0 && sure && (r.wrote || g.refusal(r.name) == nil) && (g.reading.Pending == "" || g.promised.target != nil) {
+	for _, created := range g.promised.created {
+		sure = sure && created.sure
+	}
+	if delta == 0 && (sure || !r.change.absolute) && (r.wrote || g.refusal(r.name) == nil) && (g.reading.Pending == "" || g.promised.target != nil) {
 		return step{}
 	}
 	if refusal := cmp.Or(r.refused, g.refusal(r.name)); refusal != nil {
@@ -163,6 +168,9 @@ func (r *resize) plan() step {
 	}
 	if wait := g.unsettled(); wait != nil {
 		return step{wait: wait}
+	}
+	if r.change.absolute && !sure {
+		return step{wait: Errorf(ErrBusy, "the size depends on a write whose reply was lost")}
 	}
 	switch {
 	case delta > 0:

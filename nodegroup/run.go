@@ -78,11 +78,17 @@ func (c *Client) sweep(ctx context.Context) {
 		}
 		c.mu.Lock()
 		g.tidied = time.Now()
+		// As for a writer, a list must not forget the group while it is being read.
+		g.writers++
+		gone := g.gone
 		c.unlock()
-		if c.reread(ctx, g) == nil {
+		if !gone && c.reread(ctx, g) == nil {
 			c.tidy(ctx, g, false, true)
 			c.unpin(g)
 		}
+		c.mu.Lock()
+		g.writers--
+		c.unlock()
 		g.turn.release()
 	}
 }

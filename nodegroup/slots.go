@@ -85,8 +85,8 @@ func (g *groupState) countHeld() {
 		if e.State != StateDeleting {
 			continue
 		}
-		_, ours := g.promised.removed[e.ID]
-		ours = ours && g.promised.target != nil
+		removal, ours := g.promised.removed[e.ID]
+		ours = ours && !removal.uncounted && g.promised.target != nil
 		e.released = e.released || shown && (ours || g.target <= g.live)
 		if !e.released && !ours {
 			g.held++

@@ -67,11 +67,11 @@ func Watch(ctx context.Context, client NodeGroupClient) iter.Seq2[Event, error] 
 	return func(yield func(Event, error) bool) {
 		var before map[string]sighting
 		for {
-			now, err := look(ctx, client)
+			now, err := look(ctx, client, before)
 			if ctx.Err() != nil || err != nil && !yield(Event{}, err) {
 				return
 			}
-			if err == nil {
+			if now != nil {
 				for _, event := range changes(before, now) {
 					if !yield(event, nil) {
 						return
@@ -91,7 +91,8 @@ type sighting struct {
 	nodes []Node
 }
 
-func look(ctx context.Context, client NodeGroupClient) (map[string]sighting, error) {
+// look reads every group. One whose nodes cannot be read keeps those it had before.
+func look(ctx context.Context, client NodeGroupClient, before map[string]sighting) (_ map[string]sighting, failure error) {
 	groups, err := client.Groups(ctx)
 	if err != nil {
 		return nil, err
@@ -102,11 +103,11 @@ func look(ctx context.Context, client NodeGroupClient) (map[string]sighting, err
 		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
-			return nil, err
+			nodes, failure = before[group.ID].nodes, err
 		}
 		seen[group.ID] = sighting{group, nodes}
 	}
-	return seen, nil
+	return seen, failure
 }
 
 func changes(before, now map[string]sighting) (events []Event) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -22,14 +24,53 @@ var unwaited = func() context.Context {
 	return ctx
 }()
 
+// answer is what a member says of a node, and why it was not waited for.
+type answer struct {
+	node      nodegroup.Node
+	err, down error
+}
+
+// ask asks the members' snapshots, and then those clouds that must be read. Once one
+// has the node, the others get only the grace.
+func (c *Client) ask(ctx context.Context, ref nodegroup.NodeRef) []answer {
+	answers, unread := make([]answer, len(c.members)), false
+	for i, m := range c.members {
+		a := &answers[i]
+		if a.down = m.down(); a.down != nil {
+			// Only a list finds out that the cloud is back.
+			m.begin(ctx, false)
+		}
+		a.node, a.err = m.Client.Locate(unwaited, ref)
+		unread = unread || a.unread()
+	}
+	if !unread {
+		return answers
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	found := sync.OnceValue(func() *time.Timer { return time.AfterFunc(grace, cancel) })
+	defer func() { found().Stop() }()
+	c.each(func(i int, m *member) error {
+		a := &answers[i]
+		if a.unread() {
+			if a.node, a.err = m.Client.Locate(ctx, ref); ctx.Err() != nil {
+				m.begin(ctx, false)
+			}
+		}
+		if a.err == nil {
+			found()
+		}
+		return nil
+	})
+	return answers
+}
+
+func (a *answer) unread() bool { return a.down == nil && errors.Is(a.err, context.Canceled) }
+
 func (c *Client) locate(ctx context.Context, ref nodegroup.NodeRef) (owner *member, found nodegroup.Node, _ error) {
 	var failure, missing error
-	for _, m := range c.members {
-		asking, down := ctx, m.down()
-		if down != nil {
-			asking = unwaited
-		}
-		node, err := m.Client.Locate(asking, ref)
+	for i, answer := range c.ask(ctx, ref) {
+		m, node, err, down := c.members[i], answer.node, answer.err, answer.down
 		switch {
 		case errors.Is(err, nodegroup.ErrNotFound):
 			missing = err
@@ -53,6 +94,9 @@ func (c *Client) locate(ctx context.Context, ref nodegroup.NodeRef) (owner *memb
 // refuseStrangers refuses a delete that names a node of another member, which the
 // group's own member would call gone.
 func (c *Client) refuseStrangers(ctx context.Context, m *member, refs []nodegroup.NodeRef) error {
+	// Such a node is never deleted, so no cloud is worth a long wait.
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
 	for _, ref := range refs {
 		if _, err := m.Client.Locate(unwaited, ref); err == nil {
 			continue
