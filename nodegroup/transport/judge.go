@@ -37,7 +37,9 @@ func (c *call) judge(req *http.Request, x exchange) *Error {
 		failure.Err = errRedirect
 	default:
 		failure.Verdict, failure.Err = c.decode(reply)
-		failure.Retryable = failure.Verdict != Final
+		// Half of a refusal may have lost the words that make it a mere conflict.
+		cutOff := x.err != nil && !errors.Is(x.err, errOversized)
+		failure.Retryable = failure.Verdict != Final || cutOff
 		failure.RetryAfter = retryAfter(reply.Header, failure.Err)
 	}
 	failure.MaybeApplied = c.op.writes() && failure.Verdict == Ambiguous
