@@ -26,7 +26,8 @@ type node struct {
 	PublicIPv4   string         `json:"public_ip_v4"`
 	PublicIPv6   string         `json:"public_ip_v6"`
 	Conditions   struct {
-		Ready string `json:"Ready"`
+		Ready          string `json:"Ready"`
+		MemoryPressure string `json:"MemoryPressure"`
 	} `json:"conditions"`
 }
 
@@ -68,14 +69,16 @@ func (n *node) machine() nodegroup.Machine {
 			m.Addresses = append(m.Addresses, address)
 		}
 	}
-	// A node with a Ready condition has joined the cluster, whatever its status.
-	joined := n.Conditions.Ready != ""
+	// Ready is False from the start. Only a kubelet reports on memory, so such a node
+	// has joined the cluster, whatever its status.
+	joined := n.Conditions.Ready == "True" || n.Conditions.MemoryPressure != ""
 	switch n.Status {
 	case k8s.NodeStatusDeleting, k8s.NodeStatusDeleted:
 		m.State = nodegroup.StateDeleting
 	case k8s.NodeStatusCreating, k8s.NodeStatusStarting, k8s.NodeStatusRegistering:
-		m.State = nodegroup.StateCreating
-		m.NeverBooted = n.Status == k8s.NodeStatusCreating && n.ProviderID == "" && !joined
+		if !joined {
+			m.State, m.NeverBooted = nodegroup.StateCreating, n.Status == k8s.NodeStatusCreating && n.ProviderID == ""
+		}
 	case k8s.NodeStatusCreationError:
 		if !joined {
 			m.State, m.Failure = nodegroup.StateFailed, failureOf(string(n.Status), n.ErrorMessage)

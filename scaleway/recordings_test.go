@@ -161,6 +161,8 @@ func TestRecordedNodes(t *testing.T) {
 			node, err := r.client.Locate(t.Context(), nodegroup.NodeRef{ID: first["id"].(string), ProviderID: first["provider_id"].(string)})
 			require.NoError(t, err)
 			assert.Equal(t, first["provider_id"], node.ProviderID)
+			_, err = r.client.DeleteNodes(t.Context(), r.id(), []nodegroup.NodeRef{node.Ref()}, nodegroup.DryRun(), nodegroup.OnlyNeverBooted())
+			assert.Equal(t, node.ProviderID == "", err == nil, "only a node without a server never booted: %v", err)
 			assert.Equal(t, first["name"], node.Name)
 			assert.Equal(t, first["created_at"], node.Created.Format("2006-01-02T15:04:05.000000Z"))
 			if address, _ := first["public_ip_v4"].(string); address != "" {

@@ -140,7 +140,7 @@ func node(m sim.Machine, cluster string) sim.Object {
 	created := m.Created.UTC().Format(time.RFC3339Nano)
 	node := sim.Object{
 		"region": Region, "id": m.ID, "cluster_id": cluster, "pool_id": m.Group, "name": m.Name, "status": statuses[m.Phase],
-		"created_at": created, "updated_at": created, "conditions": sim.Object{},
+		"created_at": created, "updated_at": created, "conditions": sim.Object{"Creating": "True", "Ready": "False"},
 		"public_ip_v4": nil, "public_ip_v6": nil, "provider_id": "", "error_message": "",
 	}
 	if m.ServerID != "" {
