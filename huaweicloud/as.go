@@ -134,6 +134,8 @@ type groupHandle struct {
 	group group
 	// ambiguous marks a group that is in scope only by a name that another had too.
 	ambiguous bool
+	// paged says that the target was read beside the first of several pages of instances.
+	paged bool
 }
 
 // groupURL fills the group's ID into a path.
@@ -158,12 +160,12 @@ func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	case !h.owns(&shown.Group):
 		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.Group.Name)
 	}
-	return (&groupHandle{h.asDriver, shown.Group, h.ambiguous}).reading(machines), nil
+	return (&groupHandle{asDriver: h.asDriver, group: shown.Group, ambiguous: h.ambiguous}).reading(machines), nil
 }
 
 func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
 	reading := h.group.reading()
-	reading.Machines, reading.Handle = machines, h
+	reading.Machines, reading.Handle, h.paged = machines, h, len(machines) > asPageSize
 	if h.ambiguous {
 		reading.Autoscaled = false
 		reading.ReadOnly = "another group of the project has or had the same name: configure this one by its ID"
@@ -172,6 +174,13 @@ func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
 }
 
 func (h *groupHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
+	if h.paged {
+		now, err := get[groupReply](transport.WithPriority(ctx), h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
+		if err != nil || known(now.Group.Target) != known(h.group.Target) {
+			// The next read reports any lasting failure.
+			return nodegroup.Receipt{}, nodegroup.Errorf(nodegroup.ErrBusy, "the target may have changed while the instances were read")
+		}
+	}
 	return nodegroup.Receipt{}, h.setTarget(ctx, known(h.group.Target)+n)
 }
 
