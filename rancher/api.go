@@ -100,8 +100,16 @@ type metadata struct {
 	Generation        int64             `json:"generation"`
 	CreationTimestamp string            `json:"creationTimestamp"`
 	DeletionTimestamp string            `json:"deletionTimestamp"`
-	Labels            map[string]string `json:"labels"`
+	Labels            labels            `json:"labels"`
 	Annotations       map[string]string `json:"annotations"`
+}
+
+// labels are those that the driver reads of a Machine. A map for each would cost
+// more than all else that is kept of it.
+type labels struct {
+	Pool       string `json:"rke.cattle.io/rke-machine-pool-name"`
+	Deployment string `json:"cluster.x-k8s.io/deployment-name"`
+	Set        string `json:"cluster.x-k8s.io/set-name"`
 }
 
 // path returns the path of an object in the cluster's namespace, or with no name,

@@ -39,7 +39,7 @@ func takeCensus(machines []machine, quantity int, now time.Time) census {
 		m := &machines[i]
 		// A rollout whose new Machines keep failing may have only a deleting one to show.
 		if !m.deleting() || !m.mayHaveRun() {
-			sets[m.Metadata.Labels[setLabel]] = true
+			sets[m.Metadata.Labels.Set] = true
 		}
 		if m.deleting() {
 			continue

@@ -81,7 +81,7 @@ func readCloudConfig(path string) (config Config, err error) {
 		return Config{}, err
 	}
 	if err := yaml.Unmarshal(content, &config); err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, err)
+		return Config{}, fmt.Errorf("%s: %w", path, textfile.YAMLError(err))
 	}
 	return config, nil
 }

@@ -12,10 +12,8 @@ import (
 
 const (
 	// clusterNameKey is a label on Machines and an annotation on Nodes.
-	clusterNameKey  = "cluster.x-k8s.io/cluster-name"
-	deploymentLabel = "cluster.x-k8s.io/deployment-name"
-	setLabel        = "cluster.x-k8s.io/set-name"
-	poolLabel       = "rke.cattle.io/rke-machine-pool-name"
+	clusterNameKey = "cluster.x-k8s.io/cluster-name"
+	poolLabel      = "rke.cattle.io/rke-machine-pool-name"
 
 	// A Node carries its Machine's UID from the start, and its name once it is Ready.
 	nodeMachineLabel      = "rke.cattle.io/machine"

@@ -98,7 +98,7 @@ type machineDeployment struct {
 
 // replicas returns the size that Cluster API is working towards in a Machine's pool.
 func (a *api) replicas(ctx context.Context, m *machine) (count, error) {
-	path, err := a.clusterAPIPath(ctx, "machinedeployments", m.Metadata.Labels[deploymentLabel])
+	path, err := a.clusterAPIPath(ctx, "machinedeployments", m.Metadata.Labels.Deployment)
 	if err != nil {
 		return count{}, err
 	}

@@ -78,7 +78,7 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 	}
 	byPool := map[string][]machine{}
 	for _, m := range machines {
-		name := m.Metadata.Labels[poolLabel]
+		name := m.Metadata.Labels.Pool
 		byPool[name] = append(byPool[name], m)
 	}
 	var readings []nodegroup.Reading

@@ -50,7 +50,7 @@ func TestReferenceCustomMachine(t *testing.T) {
 	node := m.describe()
 	assert.Equal(t, []any{nodegroup.StateRunning, "node1", "rke2://node1", 2022}, []any{node.State, node.Name, node.ProviderID, node.Created.Year()})
 	assert.Equal(t, []netip.Addr{netip.MustParseAddr("192.0.2.10")}, node.Addresses)
-	assert.Empty(t, m.Metadata.Labels[poolLabel])
+	assert.Empty(t, m.Metadata.Labels.Pool)
 }
 
 func TestReferenceMachineConfigStatesNoSize(t *testing.T) {
