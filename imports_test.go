@@ -1,0 +1,49 @@
+package nodegroupkit
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/nodegroupkit/nodegroupkit/"
+
+func linkedBy(t *testing.T, packages ...string) string {
+	t.Helper()
+	out, err := exec.Command("go", append([]string{"list", "-deps"}, packages...)...).Output()
+	require.NoError(t, err)
+	return string(out)
+}
+
+// clouds has each cloud's package with its SDK.
+var clouds = map[string]string{
+	"scaleway": "scaleway-sdk-go", "exoscale": "egoscale", "huaweicloud": "huaweicloud-sdk-go", "rancher": "", "datacrunch": "",
+}
+
+func TestOneCloudLinksNoOther(t *testing.T) {
+	for cloud := range clouds {
+		linked := linkedBy(t, "./"+cloud)
+		for _, heavy := range []string{"google.golang.org/grpc", "github.com/prometheus", "k8s.io/client-go", module + "internal/sim"} {
+			assert.NotContains(t, linked, heavy, cloud)
+		}
+		for other, sdk := range clouds {
+			if other != cloud {
+				assert.NotContains(t, linked, module+other, cloud)
+				assert.False(t, sdk != "" && strings.Contains(linked, sdk), "%s links %s", cloud, sdk)
+			}
+		}
+	}
+}
+
+func TestTheCoreKnowsNoCloudAndNoKubernetes(t *testing.T) {
+	linked := linkedBy(t, "./nodegroup", "./nodegroup/fake", "./nodegroup/multi")
+	assert.NotContains(t, linked, "k8s.io")
+	assert.Equal(t, 1, strings.Count(linkedBy(t, "./nodegroup/transport"), module), "the transport is a leaf")
+	linked += linkedBy(t, "./internal/sim/...", "./autoscaler")
+	for cloud := range clouds {
+		assert.NotContains(t, linked, module+cloud)
+	}
+}
