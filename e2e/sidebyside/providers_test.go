@@ -1,0 +1,92 @@
+package sidebyside_test
+
+import (
+	"fmt"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodegroupkit/nodegroupkit/e2e/internal/kubetest"
+	"github.com/nodegroupkit/nodegroupkit/e2e/internal/rig"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/exoscalesim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/huaweicloudsim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
+)
+
+// provider is one of the autoscaler's own. The zero value stands for our server.
+type provider struct {
+	name string
+	// settings point it at the simulator.
+	settings func(*testing.B, *rig.Cloud) (env, args []string)
+	// readsInEachLoop says that it has no refresh apart from the autoscaler's loop.
+	readsInEachLoop bool
+	// deletesNodes says that it deletes a removed machine's Node. It can only do so
+	// from inside a pod, so the benchmark does it in its place.
+	deletesNodes bool
+}
+
+func (p provider) ours() bool { return p.name == "" }
+
+var exoscale = provider{name: "exoscale", readsInEachLoop: true, settings: func(b *testing.B, c *rig.Cloud) (env, args []string) {
+	env, stop, err := exoscalesim.ServeStock(c.Cloud, b.TempDir())
+	require.NoError(b, err)
+	b.Cleanup(stop)
+	return env, bounds(c)
+}}
+
+// stockProviders holds the provider for each kind of group that has one.
+var stockProviders = map[string]provider{
+	exoscalesim.SKS.Name:   exoscale,
+	exoscalesim.Pools.Name: exoscale,
+	scalewaysim.Face.Name: {name: "scaleway", settings: func(_ *testing.B, c *rig.Cloud) (env, args []string) {
+		return []string{
+			"CLUSTER_ID=" + scalewaysim.ClusterID, "SCW_REGION=" + scalewaysim.Region, "SCW_SECRET_KEY=" + c.Secret(), "SCW_API_URL=http://" + c.Addr,
+		}, nil
+	}},
+	huaweicloudsim.AS.Name: {name: "huaweicloud", readsInEachLoop: true, deletesNodes: true, settings: func(b *testing.B, c *rig.Cloud) (env, args []string) {
+		return nil, append(bounds(c), cloudConfig(b, huaweicloudsim.CloudConfig(c.Cloud, "http://"+c.Addr)))
+	}},
+	ranchersim.Face.Name: {name: "rancher", readsInEachLoop: true, settings: func(b *testing.B, c *rig.Cloud) (env, args []string) {
+		return nil, []string{cloudConfig(b, ranchersim.CloudConfig(c.Cloud, "http://"+c.Addr))}
+	}},
+}
+
+func bounds(c *rig.Cloud) (args []string) {
+	for _, g := range c.Groups() {
+		args = append(args, fmt.Sprintf("--nodes=%d:%d:%s", g.Min, g.Max, g.Name))
+	}
+	return args
+}
+
+func cloudConfig(b *testing.B, content string) string {
+	return "--cloud-config=" + kubetest.WriteFile(b, "cloud-config", []byte(content))
+}
+
+// startAutoscaler gives either side the same flags, and the same preference for the
+// first group, should the flags name the priority expander.
+func (t *trial) startAutoscaler(flags map[string]string) *rig.Autoscaler {
+	first := "^" + regexp.QuoteMeta(t.cloud.GroupIDs[t.groups[0].Name]) + "$"
+	if t.provider.ours() {
+		values := rig.Values{ExtraArgs: flags}
+		if flags["expander"] == "priority" {
+			values.ExpanderPriorities = map[int][]string{2: {first}, 1: {".*"}}
+		}
+		return t.Deploy(values)
+	}
+
+	_, err := t.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(t.b.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "cluster-autoscaler-priority-expander"},
+		Data:       map[string]string{"priorities": fmt.Sprintf(`{2: [%q], 1: [".*"]}`, first)},
+	}, metav1.CreateOptions{})
+	require.NoError(t.b, err)
+
+	env, args := t.provider.settings(t.b, t.cloud)
+	for name, value := range flags {
+		args = append(args, "--"+name+"="+value)
+	}
+	return t.StartInTree(t.provider.name, env, args...)
+}

@@ -1,0 +1,132 @@
+package sidebyside_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodegroupkit/nodegroupkit/e2e/internal/rig"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
+)
+
+const (
+	roundTrip = 100 * time.Millisecond
+	// warmUp is the longest wait for the first loops, which fill caches.
+	warmUp = time.Minute
+	gpu    = "nvidia.com/gpu"
+)
+
+var (
+	patience = flag.Duration("patience", 10*time.Minute, "how long to wait for a scale-up or a removal")
+	names    = flag.Bool("names", false, "only print the benchmarks' names")
+)
+
+// fleet is a number of groups of one size.
+type fleet struct{ groups, size int }
+
+var fleets = []fleet{{groups: 5, size: 20}, {groups: 10, size: 50}}
+
+// trial is one provider in a cluster of its own, where each node has one busy pod.
+type trial struct {
+	*rig.Rig
+	b          *testing.B
+	face       sim.Face
+	groups     []sim.GroupSpec
+	provider   provider
+	cloud      *rig.Cloud
+	autoscaler *rig.Autoscaler
+	// pods holds each node's pod.
+	pods map[string]string
+}
+
+// compare measures both sides on each kind of group and each fleet. Flags are those
+// of the autoscaler that differ from its defaults.
+func compare(b *testing.B, fleets []fleet, flags map[string]string, measure func(*trial)) {
+	rig.Binary(b)
+	for _, face := range faces.All() {
+		for _, f := range fleets {
+			run := func(side string, p provider) {
+				b.Run(fmt.Sprintf("%s/%d-nodes/%s", face.Name, f.groups*f.size, side), func(b *testing.B) {
+					if *names {
+						fmt.Println("\nname", b.Name())
+						b.SkipNow()
+					}
+					t := &trial{Rig: rig.Start(b), b: b, face: face, provider: p}
+					t.addCloud(f)
+					t.occupyNodes()
+					t.autoscaler = t.startAutoscaler(flags)
+					t.within(warmUp, func() bool { return t.autoscaler.Loops() >= 2 })
+					measure(t)
+					b.ReportMetric(0, "ns/op")
+				})
+			}
+			if stock, exists := stockProviders[face.Name]; exists {
+				run("stock", stock)
+			}
+			run("ours", provider{})
+		}
+	}
+}
+
+func (t *trial) addCloud(f fleet) {
+	for i := range f.groups {
+		t.groups = append(t.groups, sim.GroupSpec{Name: fmt.Sprintf("group%c", 'a'+i), Size: f.size, Min: 1, Max: 2 * f.size})
+	}
+	spec := rig.CloudSpec{Face: t.face, Groups: t.groups}
+	if t.face.Name == ranchersim.Face.Name {
+		spec.Decorate = func(m sim.Machine, node *corev1.Node) { node.Annotations = ranchersim.NodeAnnotations(m) }
+	}
+	t.cloud = t.AddCloud(spec)
+	t.cloud.SetLatency(roundTrip)
+}
+
+// occupyNodes keeps each node above the use at which the autoscaler would look at it.
+func (t *trial) occupyNodes() {
+	t.pods = map[string]string{}
+	nodes, err := t.Client.CoreV1().Nodes().List(t.b.Context(), metav1.ListOptions{})
+	require.NoError(t.b, err)
+	for _, node := range nodes.Items {
+		t.pods[node.Name] = t.AddPods(1, func(pod *corev1.Pod) {
+			pod.Spec.NodeName = node.Name
+			most := resource.NewMilliQuantity(node.Status.Allocatable.Cpu().MilliValue()*3/4, resource.DecimalSI)
+			needs := &pod.Spec.Containers[0].Resources
+			needs.Requests[corev1.ResourceCPU] = *most
+			if gpus, has := node.Status.Allocatable[gpu]; has {
+				needs.Limits = corev1.ResourceList{gpu: gpus}
+			}
+		})[0]
+	}
+}
+
+// within reports whether a condition came true in time.
+func (t *trial) within(limit time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(250 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitEndOfLoop gives up on a loop that outlasts the warm-up.
+func (t *trial) awaitEndOfLoop() {
+	if loops := t.autoscaler.Loops(); loops > 0 {
+		t.within(warmUp, func() bool { return t.autoscaler.Loops() > loops })
+	}
+}
+
+// report records a figure, or a lower bound of it.
+func (t *trial) report(value float64, unit string, exact bool) {
+	if !exact {
+		unit += "-at-least"
+	}
+	t.b.ReportMetric(value, unit)
+}
