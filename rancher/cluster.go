@@ -63,12 +63,13 @@ func (a *api) getCluster(ctx context.Context) (*cluster, error) {
 // The generation moves with the spec alone, so Rancher's status writes do not disturb it.
 func (a *api) setQuantity(ctx context.Context, read *cluster, index, quantity int) (*cluster, error) {
 	spec, path := read.pools()[index], fmt.Sprint("/spec/rkeConfig/machinePools/", index)
-	unchanged := expect("/metadata/generation", read.Metadata.Generation)
+	// What a lower quantity takes depends on the Machines, which no precondition covers.
+	unchanged, patience := expect("/metadata/generation", read.Metadata.Generation), lag
 	if quantity > spec.Quantity.n {
 		// Growth takes no Machine, so it need not fail for each write to another pool.
-		unchanged = expect(path+"/quantity", spec.Quantity.n)
+		unchanged, patience = expect(path+"/quantity", spec.Quantity.n), 0
 	}
-	reply, err := a.patch(transport.WithOp(ctx, "set quantity", transport.Overwrite), a.clusterPath(), &a.updatesClusters,
+	reply, err := a.patch(transport.WithOp(ctx, "set quantity", transport.Overwrite), a.clusterPath(), &a.updatesClusters, patience,
 		expect("/metadata/uid", read.Metadata.UID), unchanged, expect(path+"/name", spec.Name), set(path+"/quantity", quantity))
 	if err != nil {
 		return nil, err

@@ -65,7 +65,7 @@ func (a *api) listPages(ctx context.Context, selector string) ([]machine, error)
 func (a *api) patchMachine(ctx context.Context, op string, m *machine, steps ...step) error {
 	path, err := a.clusterAPIPath(ctx, "machines", m.Metadata.Name)
 	if err == nil {
-		_, err = a.patch(transport.WithOp(ctx, op, transport.Idempotent), path, &a.updatesMachines, steps...)
+		_, err = a.patch(transport.WithOp(ctx, op, transport.Idempotent), path, &a.updatesMachines, 0, steps...)
 	}
 	return err
 }

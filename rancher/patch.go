@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
@@ -25,11 +26,12 @@ func set[T any](path string, value T) step    { return step{"add", path, encode(
 func unset(path string) step                  { return step{Op: "remove", Path: path} }
 
 // patch changes an object by the verb that the role has, and returns the result.
-// updates remembers which verb that is. A step that expects in vain is ErrBusy.
-func (a *api) patch(ctx context.Context, path string, updates *atomic.Bool, steps ...step) ([]byte, error) {
+// updates remembers which verb that is. A step that expects in vain is ErrBusy, and so
+// is an update whose read outlasts patience, unless that is 0.
+func (a *api) patch(ctx context.Context, path string, updates *atomic.Bool, patience time.Duration, steps ...step) ([]byte, error) {
 	by := func(update bool) ([]byte, error) {
 		if update {
-			return a.update(ctx, path, encode(steps))
+			return a.update(ctx, path, patience, encode(steps))
 		}
 		return a.send(ctx, http.MethodPatch, path, encode(steps))
 	}
@@ -50,10 +52,14 @@ func (a *api) patch(ctx context.Context, path string, updates *atomic.Bool, step
 
 // update applies a patch here and sends the whole object back, as raw JSON so that
 // no field is lost. Its resourceVersion makes the write conditional.
-func (a *api) update(ctx context.Context, path string, steps []byte) ([]byte, error) {
+func (a *api) update(ctx context.Context, path string, patience time.Duration, steps []byte) ([]byte, error) {
+	began := time.Now()
 	current, err := a.send(transport.WithOp(ctx, "get for update", transport.Read), http.MethodGet, path, nil)
 	if err != nil {
 		return nil, err
+	}
+	if patience > 0 && time.Since(began) > patience {
+		return nil, busy("not sent: reading the object for an update took over %v, and what was checked may have changed", patience)
 	}
 	patch, err := jsonpatch.DecodePatch(steps)
 	if err != nil {

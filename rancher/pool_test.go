@@ -144,6 +144,40 @@ func TestOddMachinesFailNoList(t *testing.T) {
 	})
 }
 
+func TestGrowthDependsOnItsOwnPoolAlone(t *testing.T) {
+	for pool, want := range map[string]struct{ writes, size int }{"other": {1, 4}, work: {2, 6}} {
+		withPool(t, 3, func(r *rig) {
+			r.cloud.Inject(sim.Fault{Match: quantityWrites, Before: func() {
+				r.server.EditPool(pool, func(spec sim.Object) { spec["quantity"] = 5 })
+			}})
+			r.mustResize(nodegroup.By(1))
+			assert.Len(r, r.cloud.Requests(quantityWrites), want.writes, pool)
+			r.endsWith(want.size)
+			assert.GreaterOrEqual(r, r.group(pool).TargetSize, 5, "the other writer's change was lost")
+		})
+	}
+}
+
+// A provider ID is opaque: only an exact match finds a Machine.
+func FuzzProviderID(f *testing.F) {
+	for _, id := range []string{"rke2://work-1", "k3s://work-1", "RKE2://work-1", "rke2://work-1/", "rke2://", "aws:///eu-west-1a/work-1", ""} {
+		f.Add(id)
+	}
+	f.Fuzz(func(t *testing.T, id string) {
+		withPool(t, 2, func(r *rig) {
+			// The Machine's name counts for nothing on another cluster's Node.
+			theirs := map[string]string{clusterNameKey: "theirs", nodeMachineAnnotation: "work-2"}
+			node, err := r.client.Locate(r.Context(), nodegroup.NodeRef{ProviderID: id, Annotations: theirs})
+			if err == nil {
+				assert.Contains(r, []string{node.ProviderID, node.ID, node.Name}, id)
+			} else {
+				require.ErrorIs(r, err, nodegroup.ErrNotFound)
+				assert.NotEqual(r, "rke2://work-1", id)
+			}
+		})
+	})
+}
+
 func BenchmarkRefresh(b *testing.B) {
 	client := benchmarkClient(b, pools(10, 500))
 	for b.Loop() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -334,6 +335,24 @@ func TestPlaceOfADeletingMachineIsNotGivenUp(t *testing.T) {
 		r.cloud.Inject(sim.Fault{Match: quantityWrites, Delay: ranchersim.Face.Behavior.DeleteTime})
 		r.mustResize(nodegroup.By(-1))
 		r.endsWith(2, "work-3")
+	})
+}
+
+func TestSlotThatFillsDuringTheReadForAnUpdateIsKept(t *testing.T) {
+	withPool(t, 2, func(r *rig) {
+		r.server.Forbid("patch clusters", "patch machines")
+		r.server.Stall(true)
+		r.mustResize(nodegroup.By(1))
+		time.Sleep(2 * lag)
+		r.nodes()
+		r.cloud.Inject(sim.Fault{
+			Match: func(q sim.Request) bool { return sim.Reads(q) && strings.Contains(q.Path, "/clusters/") }, Skip: 1,
+			Effect: sim.Refuse, Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"50"}},
+			Before: func() { go r.server.Stall(false) },
+		})
+		_, err := r.client.Resize(r.Context(), work, nodegroup.By(-1))
+		assert.ErrorIs(r, err, nodegroup.ErrWouldRemoveNodes)
+		r.endsWith(3)
 	})
 }
 
