@@ -18,8 +18,10 @@ func (d *driver) adopter(i *instance) (name, providerID string) {
 	if suffix, named := strings.CutPrefix(i.Hostname, i.Description+"-"); named && d.groups[i.Description] != nil && hexSuffix.MatchString(suffix) {
 		return i.Description, FormDataCrunch.of("", i.ID)
 	}
+	// The vendor's goes by the prefix alone, and would take a person's "gpu-vm-1" too.
 	parts := strings.Split(strings.ToLower(i.Hostname), "-vm-")
-	if marker := clusterMarker.FindStringSubmatch(i.Description); len(parts) != 2 || marker != nil && marker[1] != d.cluster {
+	generated := len(parts) == 2 && strings.HasPrefix(parts[1], strings.ToLower(i.Location)+"-")
+	if marker := clusterMarker.FindStringSubmatch(i.Description); !generated || marker != nil && marker[1] != d.cluster {
 		return "", ""
 	}
 	for _, g := range d.groups {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
@@ -39,7 +41,7 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 	}
 	return nodegroup.New(func(base transport.Config) (nodegroup.Driver, error) {
 		api, err := newAPI(config, base)
-		return &driver{api: api, cluster: config.ClusterName, adopt: config.Adopt, groups: groups}, err
+		return &driver{api: api, cluster: config.ClusterName, adopt: config.Adopt, groups: groups, pace: rate.NewLimiter(readRate, readBurst)}, err
 	}, opts...)
 }
 
@@ -51,6 +53,9 @@ type driver struct {
 
 	types     nodegroup.Catalog[map[string]instanceType]
 	shortages shortages
+
+	pace     *rate.Limiter
+	nextList singleflight.Group
 }
 
 func (*driver) Traits() nodegroup.Traits {
@@ -104,7 +109,7 @@ type handle struct {
 }
 
 func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
-	members, err := h.driver.members(ctx)
+	members, err := h.driver.pacedMembers(ctx)
 	if err != nil {
 		return nodegroup.Reading{}, err
 	}

@@ -57,6 +57,25 @@ func TestEveryFormResolvesAndANodeKeepsItsOwn(t *testing.T) {
 	})
 }
 
+func FuzzProviderID(f *testing.F) {
+	for _, id := range []string{"verdacloud://FIN-01/Host", "datacrunch://host", "verda://", "verda://a/", "k3s://host", "aws:///verda://host", "host"} {
+		f.Add(id)
+	}
+	f.Fuzz(func(t *testing.T, id string) {
+		found := keys(nodegroup.NodeRef{ProviderID: id})
+		if len(found) == 0 {
+			assert.NotRegexp(t, `(?s)^(verdacloud|datacrunch|verda)://.*[^/]$`, id)
+			return
+		}
+		require.Len(t, found, 1)
+		assert.Regexp(t, `^(verdacloud|datacrunch|verda)://`, id)
+		assert.True(t, strings.HasSuffix(strings.ToLower(id), "/"+found[0]))
+		for _, form := range []Form{FormVerdacloud, FormVerdacloudUpper, FormDataCrunch, FormDataCrunchLocation, FormVerda} {
+			assert.Equal(t, found, keys(nodegroup.NodeRef{ProviderID: form.of("FIN-01", found[0])}))
+		}
+	})
+}
+
 func TestStatuses(t *testing.T) {
 	for want, instances := range map[nodegroup.State][]instance{
 		nodegroup.StateCreating: {{Status: "new"}, {Status: "ordered"}, {Status: "pending"}, {Status: "validating"}, {Status: "provisioning"}},
@@ -109,6 +128,7 @@ func TestAdoption(t *testing.T) {
 		add("node2-vm-fin-01-55555555", "", nil)
 		add("gpu-workstation", gpu, nil)
 		add("gpu-abc", "mine", nil)
+		add("node-vm-1", "made by hand", nil)
 		w.settle()
 		assert.Empty(w, w.nodes(), "nobody asked for it")
 
@@ -121,7 +141,7 @@ func TestAdoption(t *testing.T) {
 		require.Equal(w, want, got)
 		w.delete(w.nodes()...)
 		w.settle()
-		assert.Len(w, w.machines(), 6)
+		assert.Len(w, w.machines(), 7)
 		assert.Empty(w, w.account.Leaks())
 	})
 }
