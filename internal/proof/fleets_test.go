@@ -72,11 +72,13 @@ func cpuTime(b *testing.B) time.Duration {
 func repeat(b *testing.B, call func() error) {
 	require.NoError(b, call())
 	b.ReportAllocs()
+	began := cpuTime(b)
 	for b.Loop() {
 		if err := call(); err != nil {
 			b.Fatal(err)
 		}
 	}
+	b.ReportMetric(float64(cpuTime(b)-began)/float64(b.N), "cpu-ns/op")
 }
 
 // afresh measures a call that needs a new start each time. It keeps its own accounts: with
