@@ -14,10 +14,11 @@ import (
 
 // DeleteNodes deletes the machines behind the Nodes, and lowers the target by one
 // for each. A Node that the autoscaler made up for an instance has not been drained,
-// so it never costs a machine that has been seen as a real Node.
+// so it never costs a machine that may be a real Node. Nodes are known from
+// [Adapter.GroupForNode], which must be asked about each after every [Adapter.Refresh].
 //
-// It succeeds if any of the nodes goes, and logs the others, because an error makes
-// the autoscaler put pods back on all of them.
+// It succeeds if any of the nodes goes or may go, and logs the others, because an error
+// makes the autoscaler put pods back on all of them.
 func (a *Adapter) DeleteNodes(ctx context.Context, group string, nodes []*corev1.Node) error {
 	return a.deleteNodes(ctx, group, nodes)
 }
@@ -34,7 +35,7 @@ type deletion struct {
 	spare []nodegroup.Node
 	// anonymous names machines that have no provider ID to compare with a Node's.
 	anonymous []nodegroup.NodeRef
-	// gone counts the nodes that are gone or going, and kept says why others are not.
+	// gone counts the nodes that are gone or may be going, and kept says why others are not.
 	gone int
 	kept []error
 }
@@ -61,7 +62,7 @@ func (a *Adapter) deleteNodes(ctx context.Context, group string, nodes []*corev1
 		d.kept = append(d.kept, nodegroup.Errorf(nodegroup.ErrUnavailable, "the caller gave up"))
 	}
 	if err = errors.Join(d.kept...); err != nil && d.gone > 0 {
-		a.log.Warn("some nodes were not deleted", "group", g.id, "deleted", d.gone, "asked", len(nodes), "error", err)
+		a.log.Warn("some nodes may not have been deleted", "group", g.id, "deleted", d.gone, "asked", len(nodes), "error", err)
 		return nil
 	}
 	return err
@@ -89,12 +90,10 @@ func (a *Adapter) sortOut(ctx context.Context, g *group, nodes []*corev1.Node) (
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// live finds the nodes that are not going, by their own IDs and by their instances'.
-	live := map[string][]nodegroup.Node{}
+	live := map[string]nodegroup.Node{}
 	for _, node := range slices.Concat(g.nodes, g.presumed()) {
 		if node.State != nodegroup.StateDeleting {
-			for _, key := range slices.Compact([]string{node.ID, a.instance(node).ID}) {
-				live[key] = append(live[key], node)
-			}
+			live[node.ID], live[a.instance(node).ID] = node, node
 		}
 	}
 	for _, node := range undrained {
@@ -103,21 +102,20 @@ func (a *Adapter) sortOut(ctx context.Context, g *group, nodes []*corev1.Node) (
 		if given && m.group != g.id {
 			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "instance %q belongs to group %s", id, m.group)
 		}
-		matches := live[cmp.Or(m.id, id)]
-		if len(matches) == 0 {
-			d.gone++
-			continue
-		}
-		current, failed := matches[0], node.Annotations[madeUpAnnotation] == "create-error"
+		current, exists := live[cmp.Or(m.id, id)]
+		failed := node.Annotations[madeUpAnnotation] == "create-error"
 		switch {
-		case a.isRegistered(current):
-			d.keep(id, "it has registered as a Node")
+		case !exists:
+			d.gone++
 		case a.expendable(current):
 			d.spare = append(d.spare, current)
+		case a.loop == 0:
+			// The autoscaler's lookups of this loop went to an earlier process.
+			d.keep(id, "it is not known yet which machines are Nodes")
+		case a.mayBeNode(current):
+			d.keep(id, "it is a Node, or has the name, ID or address of one")
 		case failed || !given || a.instance(current).ID != id:
 			d.keep(id, "it has changed since the autoscaler was told of it")
-		case len(live[id]) > 1:
-			d.keep(id, "several machines have this ID")
 		case current.ProviderID == "":
 			d.anonymous = append(d.anonymous, current.Ref())
 		default:
@@ -151,7 +149,7 @@ func (a *Adapter) confirmAnonymous(ctx context.Context, g *group, d *deletion, o
 	}
 }
 
-// delete is the client's DeleteNodes. It returns how many of the nodes are gone or going.
+// delete is the client's DeleteNodes. It returns how many of the nodes are gone or may be going.
 func (a *Adapter) delete(ctx context.Context, g *group, refs []nodegroup.NodeRef, opts ...nodegroup.WriteOption) (gone int, _ error) {
 	deletions, err := a.client.DeleteNodes(ctx, g.id, refs, opts...)
 	a.mu.Lock()
@@ -161,7 +159,8 @@ func (a *Adapter) delete(ctx context.Context, g *group, refs []nodegroup.NodeRef
 		case nodegroup.OutcomeAccepted:
 			g.expect(-1)
 			gone++
-		case nodegroup.OutcomeGoing, nodegroup.OutcomeGone:
+		// If a delete in doubt came to nothing, the autoscaler asks again in a few minutes.
+		case nodegroup.OutcomeGoing, nodegroup.OutcomeGone, nodegroup.OutcomeUnknown:
 			gone++
 		}
 	}

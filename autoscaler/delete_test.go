@@ -2,6 +2,7 @@ package autoscaler_test
 
 import (
 	"context"
+	"net/netip"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -41,6 +43,21 @@ func TestDeletingDrainedNodes(t *testing.T) {
 		require.NoError(t, c.delete("pool", kubeNode("s", "s"), kubeNode("a", "a")))
 		_, removed := cloud.state()
 		assert.Equal(t, []string{"a"}, removed)
+	})
+	bubble(t, "succeeds if the reply is lost, so that no pod returns to a doomed node", func(t *testing.T) {
+		for _, effect := range []sim.Effect{"", sim.Drop} {
+			cloud, client, pool := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 2, Max: 5})
+			c := start(t, client)
+			node := nodeOf(c.instances(pool)[0])
+			cloud.Inject(sim.Fault{Match: sim.Writes, Delay: 8 * time.Second, Effect: effect})
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+			require.NoError(t, c.DeleteNodes(ctx, pool, []*corev1.Node{node}))
+			cancel()
+			c.run(5 * time.Minute)
+			require.NoError(t, c.delete(pool, node), "the autoscaler asks again if the Node stays")
+			c.run(5 * time.Minute)
+			assert.Len(t, cloud.Truth(pool).Live(), 1)
+		}
 	})
 	bubble(t, "the minimum refuses the whole call, unless it is forced", func(t *testing.T) {
 		cloud, client := fakeCloud(t, fake.Config{Groups: []fake.Group{{Name: "pool", Size: 3, MinSize: 2, MaxSize: 5}}})
@@ -164,6 +181,55 @@ func TestDeletingWithoutADrain(t *testing.T) {
 		_, removed := cloud.state()
 		assert.Empty(t, removed)
 		assert.Equal(t, 1, c.target("pool"))
+	})
+	for name, node := range map[string]*corev1.Node{
+		"name":           kubeNode("name-a", "k3s://other"),
+		"qualified name": kubeNode("NAME-A.example.com", "k3s://other"),
+		"address":        kubeNode("10.0.0.7", "k3s://other"),
+		"ID":             kubeNode("other", "openstack:///SERVER-A"),
+	} {
+		for _, state := range []nodegroup.State{nodegroup.StateRunning, nodegroup.StateFailed} {
+			bubble(t, "spares a "+string(state)+" machine whose "+name+" an unmatched Node has", func(t *testing.T) {
+				a, b := machine("a", "server-a", state), machine("b", "server-b", nodegroup.StateRunning)
+				a.Addresses, b.Addresses = []netip.Addr{netip.MustParseAddr("10.0.0.7")}, []netip.Addr{netip.MustParseAddr("10.0.0.8")}
+				cloud, client := newOddCloud(t, a, b)
+				c := start(t, client)
+				assert.Empty(t, c.groupOf(node))
+				assert.Empty(t, c.failed("pool"))
+				require.NoError(t, c.delete("pool", unregistered("server-a"), unregistered("server-b")))
+				_, removed := cloud.state()
+				assert.Equal(t, []string{"b"}, removed)
+			})
+		}
+	}
+	bubble(t, "removes a machine only once its Node has been deleted", func(t *testing.T) {
+		cloud, client := newOddCloud(t, machine("a", "server-a", nodegroup.StateRunning), machine("b", "server-b", nodegroup.StateRunning))
+		c := start(t, client)
+		node, ambiguous := kubeNode("worker", ""), kubeNode("worker", "server-b")
+		node.Labels = map[string]string{"machine": "a"}
+		ambiguous.Labels = node.Labels
+		for _, present := range []*corev1.Node{node, ambiguous} {
+			for range 100 {
+				c.run(scanInterval)
+				c.groupOf(present)
+				require.ErrorIs(t, c.delete("pool", unregistered(c.instances("pool")[0].ID)), nodegroup.ErrWouldRemoveNodes)
+			}
+		}
+		c.run(time.Minute)
+		require.ErrorIs(t, c.delete("pool", unregistered("server-a")), nodegroup.ErrWouldRemoveNodes)
+		c.run(14 * time.Minute)
+		require.NoError(t, c.delete("pool", unregistered("server-a")))
+		_, removed := cloud.state()
+		assert.Equal(t, []string{"a"}, removed)
+	})
+	bubble(t, "after a restart in the middle of a loop, spares what may be a Node", func(t *testing.T) {
+		cloud, client := newOddCloud(t, machine("a", "server-a", nodegroup.StateRunning), machine("f", "server-f", nodegroup.StateFailed))
+		c := adapt(t, client, autoscaler.Options{})
+		require.ErrorIs(t, c.delete("pool", append(c.failed("pool"), unregistered("server-a"))...), nodegroup.ErrWouldRemoveNodes)
+		require.ErrorIs(t, c.DecreaseTargetSize(t.Context(), "pool", -1), nodegroup.ErrWouldRemoveNodes)
+		c.run(time.Minute)
+		_, removed := cloud.state()
+		assert.Empty(t, removed)
 	})
 	bubble(t, "after a restart, trusts no instance that another process gave out", func(t *testing.T) {
 		cloud, client := newOddCloud(t, machine("a", "server-a", nodegroup.StateRunning), machine("f", "", nodegroup.StateFailed))

@@ -54,6 +54,7 @@ func (a *Adapter) Refresh(ctx context.Context) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.loop++
 	a.age(a.groups)
 	a.prices.shapes = nil
 	for _, g := range a.groups {
@@ -65,6 +66,7 @@ func (a *Adapter) Refresh(ctx context.Context) error {
 
 // list brings the set of groups, and each of them, up to date.
 func (a *Adapter) list(ctx context.Context) error {
+	a.awaitFirstRead(ctx)
 	listed, err := read(ctx, a, a.client.Groups)
 	if catchUp := a.catchUpIfStale(listed); catchUp != nil {
 		catchUp.await(ctx, patience)
@@ -135,10 +137,7 @@ func (a *Adapter) catchUpIfStale(listed []nodegroup.Group) *task {
 	if !due || a.catchUp.running() {
 		return nil
 	}
-	a.catchUp = a.start(&a.reads, func(ctx context.Context) {
-		// The groups say for themselves whether it worked.
-		_ = a.client.Refresh(ctx)
-	})
+	a.catchUp = a.startRefresh()
 	return a.catchUp
 }
 

@@ -1,6 +1,7 @@
 package autoscaler_test
 
 import (
+	"context"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -143,6 +144,39 @@ func TestOutage(t *testing.T) {
 			assert.Equal(t, [2]int{0, 10}, c.bounds()["pool"])
 		})
 	}
+}
+
+func TestFirstLoop(t *testing.T) {
+	for name, test := range map[string]struct {
+		latency time.Duration
+		groups  int
+	}{"waits for a slow cloud": {3 * time.Second, 2}, "goes on without a cloud that hangs": {time.Minute, 1}} {
+		bubble(t, name, func(t *testing.T) {
+			slow, slowClient, _ := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 1, Max: 5})
+			slow.SetLatency(test.latency)
+			_, other := fakeCloud(t, fake.Config{Groups: []fake.Group{{Name: "burst", MaxSize: 5}}})
+			began := time.Now()
+			assert.Len(t, start(t, join(t, slowClient, other)).bounds(), test.groups)
+			assert.Less(t, time.Since(began), 15*time.Second)
+			time.Sleep(5 * time.Minute) // Requests that nobody waits for end.
+		})
+	}
+	bubble(t, "leaves time to answer within the default timeout", func(t *testing.T) {
+		slow, slowClient, _ := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 1, Max: 5})
+		slow.SetLatency(time.Minute)
+		_, other := fakeCloud(t, fake.Config{Groups: []fake.Group{{Name: "burst", MaxSize: 5}}})
+		c := adapt(t, join(t, slowClient, other), autoscaler.Options{})
+		ctx, cancel := context.WithTimeout(t.Context(), 4500*time.Millisecond)
+		defer cancel()
+		require.NoError(t, c.Refresh(ctx))
+		assert.Equal(t, map[string][2]int{"burst": {0, 5}}, c.bounds())
+		time.Sleep(5 * time.Minute)
+	})
+	bubble(t, "costs one list", func(t *testing.T) {
+		cloud, client := fakeCloud(t, fake.Config{Groups: []fake.Group{{Name: "pool", MaxSize: 5}}})
+		start(t, client)
+		assert.Len(t, cloud.Calls(fake.OpList), 1)
+	})
 }
 
 func TestPolling(t *testing.T) {

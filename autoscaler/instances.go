@@ -55,26 +55,32 @@ func (a *Adapter) Instances(ctx context.Context, group string) ([]Instance, erro
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	instances := make([]Instance, len(g.visible))
+	uses := make(map[string]int, len(g.visible))
+	for _, node := range g.visible {
+		uses[node.ProviderID]++
+	}
 	for i, node := range g.visible {
 		instances[i] = a.instance(node)
-		// A successor may have the provider ID of a machine that is still going.
-		if _, given := a.given.get(instances[i].ID); !given || node.State != nodegroup.StateDeleting {
-			a.given.put(instances[i].ID, machineOf(node))
+		// The Node of a shared provider ID has no group. Its machine must count as
+		// unregistered, or every loop would end in an attempt to lower the target.
+		if node.ProviderID != "" && uses[node.ProviderID] > 1 {
+			instances[i].ID = node.ID
 		}
+		a.given.put(instances[i].ID, machineOf(node))
 	}
 	return instances, nil
 }
 
 // instance translates a node. a.mu is held.
 func (a *Adapter) instance(node nodegroup.Node) Instance {
-	spelling, registered := a.registered.get(machineOf(node))
-	instance := Instance{ID: cmp.Or(spelling, node.ProviderID, node.ID), State: InstanceCreating}
+	seen, registered := a.registered.get(machineOf(node))
+	instance := Instance{ID: cmp.Or(seen.providerID, node.ProviderID, node.ID), State: InstanceCreating}
 	switch {
 	case node.State == nodegroup.StateDeleting:
 		instance.State = InstanceDeleting
 	case node.State == nodegroup.StateRunning || registered:
 		instance.State = InstanceRunning
-	case node.State == nodegroup.StateFailed:
+	case node.State == nodegroup.StateFailed && !a.mayBeNode(node):
 		instance.Error = instanceError(node.Failure)
 	}
 	return instance

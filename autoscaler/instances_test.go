@@ -168,7 +168,11 @@ func TestLookups(t *testing.T) {
 		cloud, client := newOddCloud(t, machine("a", "twin", nodegroup.StateRunning), machine("b", "twin", nodegroup.StateRunning))
 		c := start(t, client)
 		assert.Empty(t, c.groupOf(kubeNode("twin", "odd://twin")))
-		require.ErrorIs(t, c.delete("pool", unregistered(c.instances("pool")[0].ID)), nodegroup.ErrWouldRemoveNodes)
+		for i, id := range []string{"a", "b"} {
+			assert.Equal(t, id, c.instances("pool")[i].ID, "one that matched the Node would be counted nowhere, and stall every loop")
+			assert.Equal(t, "pool", c.groupOf(unregistered(id)))
+			require.ErrorIs(t, c.delete("pool", unregistered(id)), nodegroup.ErrWouldRemoveNodes)
+		}
 		_, removed := cloud.state()
 		assert.Empty(t, removed)
 	})

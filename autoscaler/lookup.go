@@ -96,16 +96,21 @@ func (a *Adapter) locate(ctx context.Context, node *corev1.Node) (nodegroup.Node
 		return nodegroup.Node{}, nodegroup.Errorf(nodegroup.ErrNotFound, "node %q is simulated", node.Name)
 	}
 	found, err := read(ctx, a, func(ctx context.Context) (nodegroup.Node, error) { return a.client.Locate(ctx, refOf(node)) })
-	if _, is := madeUp(node); is || isModel(node) || err != nil && !answered(err) {
+	if _, is := madeUp(node); is || isModel(node) {
 		return found, err
 	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	key := kubeNode{node.Name, node.Spec.ProviderID}
+	if err != nil {
+		if a.noteUnmatched(key); !answered(err) {
+			return found, err
+		}
+	}
 	if len(a.lookups.young) >= maxLookups {
 		a.lookups.age()
 	}
-	key := kubeNode{node.Name, node.Spec.ProviderID}
 	earlier, known := a.lookups.get(key)
 	if err == nil {
 		a.register(found, node)
@@ -121,10 +126,8 @@ func (a *Adapter) locate(ctx context.Context, node *corev1.Node) (nodegroup.Node
 
 // register notes that a machine is this Node. a.mu is held.
 func (a *Adapter) register(found nodegroup.Node, node *corev1.Node) {
-	spelling, known := a.registered.get(machineOf(found))
-	if latest := cmp.Or(node.Spec.ProviderID, spelling); !known || latest != spelling {
-		a.registered.put(machineOf(found), latest)
-	}
+	earlier, known := a.registered.get(machineOf(found))
+	a.registered.put(machineOf(found), registration{kubeNode{node.Name, cmp.Or(node.Spec.ProviderID, earlier.providerID)}, a.loop})
 	g := a.groups[found.Group]
 	if g == nil {
 		return

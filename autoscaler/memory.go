@@ -1,6 +1,8 @@
 package autoscaler
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -12,6 +14,9 @@ const (
 	generation = 30 * time.Minute
 	// maxLookups bounds a generation of lookups, whose keys the caller chooses.
 	maxLookups = 50_000
+	// absentLoops is how many loops must pass with no lookup of a Node before it counts
+	// as deleted. The autoscaler looks up every Node in every loop that gets far enough.
+	absentLoops = 30
 )
 
 // machine names a node across clouds, whose IDs may be alike.
@@ -22,10 +27,20 @@ func machineOf(node nodegroup.Node) machine { return machine{node.Group, node.ID
 // kubeNode names a Kubernetes Node.
 type kubeNode struct{ name, providerID string }
 
+// registration is the Node that a machine was seen as, and the last loop in which it was.
+type registration struct {
+	kubeNode
+	loop int
+}
+
 // memory is what the cloud cannot tell.
 type memory struct {
-	// registered holds the machines that were seen as a Node, with its provider ID.
-	registered recent[machine, string]
+	// loop counts the loops that the autoscaler has begun with this process.
+	loop int
+	// registered holds the machines that have ever been seen as a Node.
+	registered recent[machine, registration]
+	// unmatched holds the marks of each Node whose machine was not found, with the last such loop.
+	unmatched recent[string, int]
 	// given holds the machine or slot behind each instance ID that was handed out.
 	given recent[string, machine]
 	// lookups holds the group that each Node was last found in, or "" for none.
@@ -41,6 +56,7 @@ func (m *memory) age(groups map[string]*group) {
 	}
 	m.aged = time.Now()
 	m.registered.age()
+	m.unmatched.age()
 	m.given.age()
 	m.lookups.age()
 	for _, g := range groups {
@@ -54,6 +70,38 @@ func (m *memory) isRegistered(node nodegroup.Node) bool {
 	_, registered := m.registered.get(machineOf(node))
 	return registered
 }
+
+// noteUnmatched remembers a Node that is foreign, ambiguous, or looked up in an outage.
+func (m *memory) noteUnmatched(node kubeNode) {
+	if len(m.unmatched.young) >= maxLookups {
+		m.unmatched.age()
+	}
+	host, _, _ := strings.Cut(node.name, ".")
+	for _, name := range []string{node.name, host, node.providerID} {
+		m.unmatched.put(mark(name), m.loop)
+	}
+}
+
+// mayBeNode reports whether the machine is a Node now, or resembles a Node that has no
+// known machine, as when k3s or RKE2 gives it a provider ID of its own. A resemblance
+// only ever spares a machine.
+func (m *memory) mayBeNode(node nodegroup.Node) bool {
+	seen, registered := m.registered.get(machineOf(node))
+	if registered && m.loop-seen.loop < absentLoops {
+		return true
+	}
+	names := []string{node.ID, node.ProviderID, node.Name, seen.name}
+	for _, address := range node.Addresses {
+		names = append(names, address.String())
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		loop, known := m.unmatched.get(mark(name))
+		return name != "" && known && m.loop-loop < absentLoops
+	})
+}
+
+// mark strips a name or ID of what spellings differ in: case, scheme and path.
+func mark(name string) string { return strings.ToLower(name[strings.LastIndexByte(name, '/')+1:]) }
 
 // recent is a map whose entries last until it has aged twice since their last use.
 type recent[K comparable, V any] struct{ young, old map[K]V }

@@ -17,6 +17,8 @@ const (
 	patience = time.Second
 	// longPatience is the longest that it waits for what is worth holding up a loop for.
 	longPatience = 5 * time.Second
+	// firstPatience is how long a new process waits for the slowest of its clouds.
+	firstPatience = 10 * time.Second
 	// rest is how long reads stop waiting after one has failed, and the pace of
 	// polling a client that has no Run method.
 	rest = 5 * time.Second
@@ -27,8 +29,8 @@ type activity struct {
 	polling bool
 	// woke is the first call after an idle spell, and called the latest.
 	woke, called time.Time
-	// catchUp is the refresh that replaces a stale view.
-	catchUp *task
+	// firstRead is the refresh that the first call starts, and catchUp one that replaces a stale view.
+	firstRead, catchUp *task
 	// readFailed is when a read last failed.
 	readFailed time.Time
 }
@@ -47,8 +49,28 @@ func (a *Adapter) wake() {
 	defer a.mu.Unlock()
 	if a.called = time.Now(); !a.polling && !a.closed {
 		a.polling, a.woke = true, a.called
+		if a.firstRead == nil {
+			a.firstRead = a.startRefresh()
+		}
 		a.start(&a.reads, a.pollUntilIdle)
 	}
+}
+
+// startRefresh reads every cloud in the background. a.mu is held.
+func (a *Adapter) startRefresh() *task {
+	return a.start(&a.reads, func(ctx context.Context) {
+		// The groups say for themselves whether it worked.
+		_ = a.client.Refresh(ctx)
+	})
+}
+
+// awaitFirstRead keeps a slow cloud's groups from missing a loop after a restart. The
+// autoscaler would forget their scale-ups, and from 1.36 buy those nodes again.
+func (a *Adapter) awaitFirstRead(ctx context.Context) {
+	a.mu.Lock()
+	first, left := a.firstRead, firstPatience-time.Since(a.woke)
+	a.mu.Unlock()
+	first.await(ctx, left)
 }
 
 func (a *Adapter) pollUntilIdle(ctx context.Context) {
@@ -67,6 +89,8 @@ func (a *Adapter) pollUntilIdle(ctx context.Context) {
 }
 
 func (a *Adapter) poll(ctx context.Context) {
+	// A list that began before the first read could not be shared with it.
+	a.firstRead.await(ctx, patience)
 	if runner, ok := a.client.(interface{ Run(context.Context) }); ok {
 		runner.Run(ctx)
 		return

@@ -36,8 +36,8 @@ type withdrawal struct {
 // minimum. It gives up only slots, and machines that never booted, and fails with
 // [nodegroup.ErrWouldRemoveNodes] if there is none.
 //
-// A slot or failed machine that the cloud cannot give up just now is left out of [Adapter.TargetSize] and
-// [Adapter.Instances], and given up later.
+// A slot or failed machine that the cloud cannot give up just now is left out of
+// [Adapter.TargetSize] and [Adapter.Instances], and given up later.
 func (a *Adapter) DecreaseTargetSize(ctx context.Context, group string, delta int) error {
 	if delta >= 0 {
 		return nodegroup.Errorf(nodegroup.ErrInvalid, "a decrease must be below 0, not %d", delta)
@@ -93,7 +93,10 @@ func (a *Adapter) cancelOrders(ctx context.Context, g *group, n int) int {
 
 // expendable reports whether the node has never been a running machine. a.mu is held.
 func (a *Adapter) expendable(node nodegroup.Node) bool {
-	return (node.State == nodegroup.StateUnfilled || node.State == nodegroup.StateFailed) && !a.isRegistered(node)
+	if node.State == nodegroup.StateFailed {
+		return a.loop > 0 && !a.isRegistered(node) && !a.mayBeNode(node)
+	}
+	return node.State == nodegroup.StateUnfilled && !a.isRegistered(node)
 }
 
 // held counts the places in the target that no slot or live machine stands for.
