@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
@@ -55,7 +56,7 @@ func (r *Rig) syncNodes(ctx context.Context, c *Cloud, registered map[string]boo
 		}
 	}
 	for name := range gone {
-		if err := nodes.Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+		if err := nodes.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 		delete(registered, name)
