@@ -19,13 +19,13 @@ import (
 
 const (
 	roundTrip = 100 * time.Millisecond
-	// warmUp is the longest wait for the first loops, which fill caches.
-	warmUp = time.Minute
-	gpu    = "nvidia.com/gpu"
+	// longLoop is how long the end of a loop is waited for.
+	longLoop = time.Minute
+	gpu      = "nvidia.com/gpu"
 )
 
 var (
-	patience = flag.Duration("patience", 10*time.Minute, "how long to wait for a scale-up or a removal")
+	patience = flag.Duration("patience", 10*time.Minute, "how long to wait for the warm-up, a scale-up or a removal")
 	names    = flag.Bool("names", false, "only print the benchmarks' names")
 )
 
@@ -63,7 +63,7 @@ func compare(b *testing.B, fleets []fleet, flags map[string]string, measure func
 					t.addCloud(f)
 					t.occupyNodes()
 					t.autoscaler = t.startAutoscaler(flags)
-					t.within(warmUp, func() bool { return t.autoscaler.Loops() >= 2 })
+					t.warmUp()
 					measure(t)
 					b.ReportMetric(0, "ns/op")
 				})
@@ -116,10 +116,17 @@ func (t *trial) within(limit time.Duration, holds func() bool) bool {
 	return true
 }
 
-// awaitEndOfLoop gives up on a loop that outlasts the warm-up.
+// warmUp lets the first two loops fill caches, unless not even one comes to an end.
+// In the second, Huawei Cloud's own provider spends minutes on templates.
+func (t *trial) warmUp() {
+	if t.within(longLoop, func() bool { return t.autoscaler.Loops() >= 1 }) {
+		require.True(t.b, t.within(*patience, func() bool { return t.autoscaler.Loops() >= 2 }), "the second loop does not end")
+	}
+}
+
 func (t *trial) awaitEndOfLoop() {
 	if loops := t.autoscaler.Loops(); loops > 0 {
-		t.within(warmUp, func() bool { return t.autoscaler.Loops() > loops })
+		t.within(longLoop, func() bool { return t.autoscaler.Loops() > loops })
 	}
 }
 
