@@ -12,7 +12,8 @@ config: {}
 autoscalingGroups: []
 
 # Exoscale's Secret, with the keys api-key, api-secret and api-zone.
-# The default is <release>-exoscale-cluster-autoscaler.
+# The default is <release>-exoscale-cluster-autoscaler. Set EXOSCALE_SKS_CLUSTER_ID in
+# extraEnv too: without it, pools are found only through their nodes.
 secretKeyRefNameOverride: ""
 # A Secret that holds the cloud-config file of the cloud's existing provider.
 cloudConfigSecret:

@@ -28,6 +28,9 @@
 {{- if and .expanderPriorities (not (include "nodegroupkit.usesPriorities" $)) }}
 {{- $faults = append $faults "expanderPriorities needs priority in extraArgs.expander" }}
 {{- end }}
+{{- if and (gt (int .replicaCount) 1) (include "nodegroupkit.noElection" $) }}
+{{- $faults = append $faults "replicaCount above 1 needs leader election, or each autoscaler buys the same machines" }}
+{{- end }}
 {{- if not (or .rbac.serviceAccount.create .rbac.serviceAccount.name) }}
 {{- $faults = append $faults "rbac.serviceAccount.name is not set, and rbac.serviceAccount.create is false" }}
 {{- end }}
@@ -56,4 +59,8 @@
 
 {{- end }}
 {{- if $faults }}{{ printf "\n- %s" (join "\n- " $faults) | fail }}{{ end }}
+{{- end }}
+
+{{- define "nodegroupkit.noElection" -}}
+{{- if eq (get .Values.extraArgs "leader-elect" | toString | lower) "false" }}true{{ end }}
 {{- end }}

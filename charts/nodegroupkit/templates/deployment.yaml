@@ -4,6 +4,10 @@ kind: Deployment
 metadata: {{- include "nodegroupkit.metadata" . | nindent 2 }}
 spec:
   replicas: {{ int .Values.replicaCount }}
+  {{- if include "nodegroupkit.noElection" . }}
+  # Without an election, the old and the new pod would both buy machines.
+  strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels: {{- include "nodegroupkit.selector" . | nindent 6 }}
   template:
