@@ -133,11 +133,10 @@ func (r race) window(t *testing.T, face sim.Face, size int) (width time.Duration
 	}
 	earliest := -slowness(face) - 2*roundTrip
 	// A cloud that applies a write late keeps the window open after the reply.
-	took += applying(face)
-	for later, inside := took, false; later > earliest || inside; {
+	for later, inside := took+applying(face), false; later > earliest || inside; {
 		step := fineStep
-		if took-later > fineSpan {
-			step = (took - later) / 2
+		if distance := (took - later).Abs(); distance > fineSpan {
+			step = distance / 2
 		}
 		earlier := later - step
 		require.Greater(t, earlier, -rest, "the window never closes")
