@@ -24,6 +24,8 @@ type provider struct {
 	settings func(*testing.B, *rig.Cloud) (env, args []string)
 	// readsInEachLoop says that it has no refresh apart from the autoscaler's loop.
 	readsInEachLoop bool
+	// cachesNothing says that its first loops, which may outlast a benchmark, are like any other.
+	cachesNothing bool
 	// deletesNodes says that it deletes a removed machine's Node. It can only do so
 	// from inside a pod, so the benchmark does it in its place.
 	deletesNodes bool
@@ -31,7 +33,7 @@ type provider struct {
 
 func (p provider) ours() bool { return p.name == "" }
 
-var exoscale = provider{name: "exoscale", readsInEachLoop: true, settings: func(b *testing.B, c *rig.Cloud) (env, args []string) {
+var exoscale = provider{name: "exoscale", readsInEachLoop: true, cachesNothing: true, settings: func(b *testing.B, c *rig.Cloud) (env, args []string) {
 	env, stop, err := exoscalesim.ServeStock(c.Cloud, b.TempDir())
 	require.NoError(b, err)
 	b.Cleanup(stop)

@@ -116,12 +116,15 @@ func (t *trial) within(limit time.Duration, holds func() bool) bool {
 	return true
 }
 
-// warmUp lets the first two loops fill caches, unless not even one comes to an end.
-// In the second, Huawei Cloud's own provider spends minutes on templates.
+// warmUp lets the first two loops fill caches. In the first, Huawei Cloud's own
+// provider spends minutes on templates.
 func (t *trial) warmUp() {
-	if t.within(longLoop, func() bool { return t.autoscaler.Loops() >= 1 }) {
-		require.True(t.b, t.within(*patience, func() bool { return t.autoscaler.Loops() >= 2 }), "the second loop does not end")
+	warm := func() bool { return t.autoscaler.Loops() >= 2 }
+	if t.provider.cachesNothing {
+		t.within(longLoop, warm)
+		return
 	}
+	require.True(t.b, t.within(*patience, warm), "the first loops do not end")
 }
 
 func (t *trial) awaitEndOfLoop() {
