@@ -25,6 +25,9 @@ linters:
     rules:
       - path: (_test\.go|^e2e/|^internal/sim/)
         linters: [gosec, noctx]
+      # The transport hands back bodies that are already in memory.
+      - path: nodegroup/transport/.*_test\.go
+        linters: [bodyclose]
       - path: _test\.go
         linters: [errcheck]
         text: Close

@@ -10,7 +10,7 @@ import "context"
 //
 // Reads never write and can always be repeated. They come from a snapshot that
 // shows this client's own writes at once.
-type NodeGroupClient interface {
+type NodeGroupClient interface { //nolint:revive // Client is the implementation.
 	// Groups returns every group in scope, ordered by name. A failure never
 	// yields a shorter list.
 	Groups(ctx context.Context) ([]Group, error)

@@ -331,24 +331,24 @@ func TestTemplateOverrides(t *testing.T) {
 		Labels: map[string]string{"a": "new"}, Taints: []nodegroup.Taint{{Key: "t", Effect: "NoExecute"}},
 	}
 	onScript(t, reading("g", 0), func(s script) {
-		_, err := s.Client.Template(s.t.Context(), "g")
+		_, err := s.Template(s.t.Context(), "g")
 		require.ErrorIs(s.t, err, errors.ErrUnsupported, "unknown CPU and memory are not 0")
 
 		s.template = nodegroup.Template{
 			Capacity: nodegroup.Resources{MilliCPU: 4000, Memory: 16 * gib}, Reserved: nodegroup.Resources{MilliCPU: 100, Memory: gib},
 			Labels: map[string]string{"a": "old", "b": "kept"}, Taints: []nodegroup.Taint{{Key: "t", Effect: "NoSchedule"}},
 		}
-		template, err := s.Client.Template(s.t.Context(), "g")
+		template, err := s.Template(s.t.Context(), "g")
 		require.NoError(s.t, err)
 		assert.Equal(s.t, nodegroup.Resources{MilliCPU: 3900, Memory: 29 * gib / 2, Pods: 110}, template.Allocatable())
 		assert.Equal(s.t, map[string]string{"a": "new", "b": "kept", "kubernetes.io/arch": "arm64", "kubernetes.io/os": "linux"}, template.Labels)
 		assert.Equal(s.t, override.Taints, template.Taints)
 
 		s.templateErr = nodegroup.Errorf(nodegroup.ErrDenied, "no catalogue")
-		_, err = s.Client.Template(s.t.Context(), "g")
+		_, err = s.Template(s.t.Context(), "g")
 		require.NoError(s.t, err, "what is known is enough")
 		s.templateErr = nodegroup.Errorf(nodegroup.ErrUnavailable, "outage")
-		_, err = s.Client.Template(s.t.Context(), "g")
+		_, err = s.Template(s.t.Context(), "g")
 		require.ErrorIs(s.t, err, nodegroup.ErrUnavailable)
 	}, nodegroup.WithTemplate("name-g", override))
 }

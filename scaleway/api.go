@@ -9,7 +9,6 @@ import (
 
 	"github.com/scaleway/scaleway-sdk-go/scw"
 
-	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
@@ -60,15 +59,9 @@ func (a *api) get(ctx context.Context, op, path string, query url.Values, into r
 	return a.do(ctx, op, transport.Read, &scw.ScalewayRequest{Method: http.MethodGet, Path: path, Query: query}, into)
 }
 
-// pageQuery asks for a page, counted from 0. filter is pairs of name and value.
-func pageQuery(page int, filter ...string) url.Values {
-	query := url.Values{"page": {strconv.Itoa(page + 1)}, "page_size": {strconv.Itoa(pageSize)}}
-	for i := 0; i < len(filter); i += 2 {
-		if filter[i+1] != "" {
-			query.Set(filter[i], filter[i+1])
-		}
-	}
+// onPage adds a page, counted from 0, to a query.
+func onPage(page int, query url.Values) url.Values {
+	query.Set("page", strconv.Itoa(page+1))
+	query.Set("page_size", strconv.Itoa(pageSize))
 	return query
 }
-
-func missing(what string) error { return nodegroup.Errorf(nodegroup.ErrNotFound, "%s", what) }

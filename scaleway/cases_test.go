@@ -129,7 +129,7 @@ func TestZeroIsSent(t *testing.T) {
 		write := c.Requests(sim.Writes)[0]
 		assert.Equal(t, `{"size":0}`, write.Body)
 		assert.GreaterOrEqual(t, write.Time.Sub(began), lag, "the slot was first seen empty for the lag")
-		group, err := c.Client.Group(t.Context(), "a")
+		group, err := c.Group(t.Context(), "a")
 		require.NoError(t, err)
 		assert.Equal(t, []int{0, 0}, []int{group.MinSize, group.TargetSize})
 	})
@@ -264,7 +264,7 @@ func TestParallelDeletesThatLoseADecrementCostNoMachine(t *testing.T) {
 		require.NoError(t, err)
 		c.resize(t, nodegroup.By(1))
 		assert.Len(t, c.Casualties(), len(victims))
-		group, err := c.Client.Group(t.Context(), "a")
+		group, err := c.Group(t.Context(), "a")
 		require.NoError(t, err)
 		assert.Equal(t, c.Truth("a").Target, group.TargetSize, "the cloud's word is adopted")
 	})

@@ -49,7 +49,10 @@ func (p *nodePage) complete() bool { return p.Total != nil && p.Nodes != nil }
 func (a *api) listNodes(ctx context.Context, poolID string) ([]node, error) {
 	return paging.Numbered(ctx, func(n node) string { return n.ID }, func(ctx context.Context, n int) ([]node, int, error) {
 		var page nodePage
-		query := pageQuery(n, "order_by", "created_at_asc", "pool_id", poolID)
+		query := onPage(n, url.Values{"order_by": {"created_at_asc"}})
+		if poolID != "" {
+			query.Set("pool_id", poolID)
+		}
 		if err := a.get(ctx, "list nodes", a.k8s+"/clusters/"+a.cluster+"/nodes", query, &page); err != nil {
 			return nil, 0, err
 		}

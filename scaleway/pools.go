@@ -57,7 +57,7 @@ func (p *poolPage) complete() bool { return p.Total != nil && p.Pools != nil }
 func (a *api) listPools(ctx context.Context) ([]pool, error) {
 	return paging.Numbered(ctx, func(p pool) string { return p.ID }, func(ctx context.Context, n int) ([]pool, int, error) {
 		var page poolPage
-		if err := a.get(ctx, "list pools", a.k8s+"/clusters/"+a.cluster+"/pools", pageQuery(n, "order_by", "created_at_asc"), &page); err != nil {
+		if err := a.get(ctx, "list pools", a.k8s+"/clusters/"+a.cluster+"/pools", onPage(n, url.Values{"order_by": {"created_at_asc"}}), &page); err != nil {
 			return nil, 0, err
 		}
 		return page.Pools, *page.Total, nil
@@ -137,7 +137,7 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 		return nodegroup.Reading{}, err
 	}
 	if p.ID != h.pool.ID || !h.owns(&p) {
-		return nodegroup.Reading{}, missing("the cluster no longer has this pool")
+		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the cluster no longer has this pool")
 	}
 	machines := make([]nodegroup.Machine, 0, len(nodes))
 	for i := range nodes {

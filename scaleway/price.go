@@ -2,6 +2,7 @@ package scaleway
 
 import (
 	"context"
+	"net/url"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
@@ -48,7 +49,7 @@ var unitsPerHour = map[string]int64{"second": 3600, "minute": 60, "hour": 1}
 func (a *api) listPrices(ctx context.Context, zone string) (map[string]nodegroup.Price, error) {
 	products, err := paging.Numbered(ctx, func(p product) string { return p.SKU }, func(ctx context.Context, n int) ([]product, int, error) {
 		var page productPage
-		query := pageQuery(n, "product_types", "instance", "zone", zone)
+		query := onPage(n, url.Values{"product_types": {"instance"}, "zone": {zone}})
 		if err := a.get(ctx, "list prices", "/product-catalog/v2alpha1/public-catalog/products", query, &page); err != nil {
 			return nil, 0, err
 		}

@@ -136,7 +136,7 @@ func requestBody(req *http.Request) ([]byte, error) {
 }
 
 func readAndClose(body io.ReadCloser) ([]byte, error) {
-	defer body.Close()
+	defer body.Close() //nolint:errcheck // It was only read.
 	data, err := io.ReadAll(io.LimitReader(body, MaxReplySize+1))
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (c *call) exchange(req *http.Request) exchange {
 	}
 
 	var result exchange
-	resp, err := c.base.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	resp, err := c.base.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace))) //nolint:bodyclose // Reading the body closes it.
 	if err == nil {
 		result.resp = resp
 		if resp.Body != nil {

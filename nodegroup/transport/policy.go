@@ -39,7 +39,7 @@ func (p Policy) Backoff(attempt int) time.Duration {
 	if doublings := max(attempt, 1) - 1; p.MinWait <= p.MaxWait>>doublings {
 		ceiling = p.MinWait << doublings
 	}
-	return 1 + rand.N(ceiling)
+	return 1 + rand.N(ceiling) //nolint:gosec // Jitter is no secret.
 }
 
 func positiveOr[T int | float64 | time.Duration](value, fallback T) T {
