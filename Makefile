@@ -11,6 +11,8 @@ test:
 e2e:
 	cd e2e && go test -count=1 -p 1 -timeout 60m ./...
 
+# A cache shared with another checkout reports that one's paths, which no exclusion matches.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	@set -e; for module in $(MODULES); do echo "vet and lint $$module"; \
