@@ -3,7 +3,6 @@ package datacrunch
 import (
 	"cmp"
 	"context"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -101,9 +100,7 @@ func (g *group) machine(i *instance) nodegroup.Machine {
 		machine.ProviderID = cmp.Or(i.providerID, Form(i.tag(formTag)).of(i.Location, i.Hostname), g.ProviderID.of(i.Location, i.Hostname))
 		machine.Aliases = []string{strings.ToLower(i.Hostname)}
 	}
-	if address, err := netip.ParseAddr(i.IP); err == nil {
-		machine.Addresses = []netip.Addr{address}
-	}
+	machine.Addresses = lenient.Addresses(i.IP)
 	if i.Status == "provisioning" {
 		machine.Busy = "the cloud does not delete an instance while it is provisioning"
 	}

@@ -63,11 +63,11 @@ func decodeError(reply transport.Reply) (transport.Verdict, error) {
 	case err.Is(nodegroup.ErrNotFound) && text == "":
 		// Only Exoscale's own word means that something is gone. This is a wrong URL.
 		err.Kind = nodegroup.ErrUnavailable
-	case err.Is(nodegroup.ErrNotFound), err.Is(nodegroup.ErrUnavailable), mentions(text, "role policy"):
-	case err.Is(nodegroup.ErrDenied) && mentions(text, "invalid key", "signature"):
+	case err.Is(nodegroup.ErrNotFound), err.Is(nodegroup.ErrUnavailable), lenient.Mentions(text, "role policy"):
+	case err.Is(nodegroup.ErrDenied) && lenient.Mentions(text, "invalid key", "signature"):
 		// The second try reads the credentials again, in case they were rotating.
 		return transport.Rejected, err
-	case mentions(text, "already being updated"):
+	case lenient.Mentions(text, "already being updated"):
 		err.Kind = nodegroup.ErrBusy
 	default:
 		err.Kind = cmp.Or(shortages[reasonOf(text)], err.Kind)
@@ -87,22 +87,7 @@ var shortages = map[nodegroup.Reason]error{
 }
 
 // reasonOf classes the free text of a failure.
-func reasonOf(text string) nodegroup.Reason {
-	switch {
-	case mentions(text, "quota", "resource limit", "maximum number of resources"):
-		return nodegroup.ReasonQuota
-	case mentions(text, "capacity", "out of stock"):
-		return nodegroup.ReasonNoCapacity
-	}
-	return nodegroup.ReasonOther
-}
-
-func mentions(text string, phrases ...string) bool {
-	text = strings.ToLower(text)
-	for _, phrase := range phrases {
-		if strings.Contains(text, phrase) {
-			return true
-		}
-	}
-	return false
-}
+var reasonOf = lenient.Wording{
+	Quota:      []string{"quota", "resource limit", "maximum number of resources"},
+	NoCapacity: []string{"capacity", "out of stock"},
+}.Reason

@@ -3,7 +3,6 @@ package exoscale
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -49,11 +48,7 @@ func (i *instance) machine() nodegroup.Machine {
 	if i.ID != "" {
 		node.ProviderID = providerPrefix + i.ID
 	}
-	for _, text := range [...]string{i.IPv4, i.IPv6} {
-		if address, err := netip.ParseAddr(text); err == nil {
-			node.Addresses = append(node.Addresses, address)
-		}
-	}
+	node.Addresses = lenient.Addresses(i.IPv4, i.IPv6)
 	if i.going() {
 		node.State = nodegroup.StateDeleting
 	} else if i.State == v3.InstanceStateStarting && time.Since(node.Created) < firstBoot {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"maps"
 	"net/url"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -120,7 +120,7 @@ func (t tag) apply(template *nodegroup.Template) {
 	case len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0:
 	case !isTaint:
 		template.Labels[key] = value
-	case slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect):
+	case settings.IsTaintEffect(effect):
 		template.Taints = append(template.Taints, nodegroup.Taint{Key: key, Value: value, Effect: effect})
 	}
 }

@@ -3,7 +3,6 @@ package huaweicloud
 import (
 	"cmp"
 	"context"
-	"net/netip"
 	"net/url"
 	"time"
 
@@ -77,11 +76,7 @@ func (n *node) machine() nodegroup.Machine {
 	if n.Status.ServerID != "" {
 		m.Aliases = []string{n.Status.ServerID}
 	}
-	for _, text := range [...]string{n.Status.PrivateIP, n.Status.IPv6, n.Status.PublicIP} {
-		if address, err := netip.ParseAddr(text); err == nil {
-			m.Addresses = append(m.Addresses, address)
-		}
-	}
+	m.Addresses = lenient.Addresses(n.Status.PrivateIP, n.Status.IPv6, n.Status.PublicIP)
 	serverless := n.Status.ServerID == "" && len(m.Addresses) == 0
 	switch n.Status.Phase {
 	case "Deleting":

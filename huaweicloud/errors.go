@@ -91,15 +91,7 @@ func decodeError(reply transport.Reply) (transport.Verdict, error) {
 }
 
 // reasonOf classes a failure that comes as free text.
-func reasonOf(message string) nodegroup.Reason {
-	text := strings.ToLower(message)
-	if strings.Contains(text, "quota") {
-		return nodegroup.ReasonQuota
-	}
-	for _, word := range []string{"sold out", "soldout", "sellout", "insufficient resource", "resources are insufficient", "no valid host"} {
-		if strings.Contains(text, word) {
-			return nodegroup.ReasonNoCapacity
-		}
-	}
-	return nodegroup.ReasonOther
-}
+var reasonOf = lenient.Wording{
+	Quota:      []string{"quota"},
+	NoCapacity: []string{"sold out", "soldout", "sellout", "insufficient resource", "resources are insufficient", "no valid host"},
+}.Reason

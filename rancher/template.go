@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -72,7 +72,7 @@ func annotatedTemplate(values map[string]string) (nodegroup.Template, error) {
 	a.list(capacityPrefix+"taints", "KEY=VALUE:EFFECT", func(item string) bool {
 		pair, effect, _ := strings.Cut(item, ":")
 		key, value, _ := strings.Cut(pair, "=")
-		ok := key != "" && slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect)
+		ok := key != "" && settings.IsTaintEffect(effect)
 		if ok {
 			template.Taints = append(template.Taints, nodegroup.Taint{Key: key, Value: value, Effect: effect})
 		}

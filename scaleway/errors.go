@@ -64,12 +64,6 @@ func decodeError(reply transport.Reply) (transport.Verdict, error) {
 
 // failureOf classes the free text of a failed node or pool.
 func failureOf(code, message string) nodegroup.Failure {
-	failure := nodegroup.Failure{Reason: nodegroup.ReasonOther, Code: code, Message: message}
-	switch text := strings.ToLower(message); {
-	case strings.Contains(text, "quota"):
-		failure.Reason = nodegroup.ReasonQuota
-	case strings.Contains(text, "stock"), strings.Contains(text, "capacity"), strings.Contains(text, "shortage"):
-		failure.Reason = nodegroup.ReasonNoCapacity
-	}
-	return failure
+	wording := lenient.Wording{Quota: []string{"quota"}, NoCapacity: []string{"stock", "capacity", "shortage"}}
+	return nodegroup.Failure{Reason: wording.Reason(message), Code: code, Message: message}
 }

@@ -3,7 +3,6 @@ package scaleway
 import (
 	"context"
 	"net/http"
-	"net/netip"
 	"net/url"
 
 	k8s "github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
@@ -67,11 +66,7 @@ func (n *node) machine() nodegroup.Machine {
 	if id := serverID(n.ProviderID); id != "" {
 		m.Aliases = []string{id}
 	}
-	for _, text := range [...]string{n.PublicIPv4, n.PublicIPv6} {
-		if address, err := netip.ParseAddr(text); err == nil {
-			m.Addresses = append(m.Addresses, address)
-		}
-	}
+	m.Addresses = lenient.Addresses(n.PublicIPv4, n.PublicIPv6)
 	// Ready is False from the start. Only a kubelet reports on memory, so such a node
 	// has joined the cluster, whatever its status.
 	joined := n.Conditions.Ready == "True" || n.Conditions.MemoryPressure != ""

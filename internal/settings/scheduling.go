@@ -23,9 +23,14 @@ func Scheduling(labels map[string]string, taints []nodegroup.Taint) error {
 	}
 	for _, taint := range taints {
 		check("taint", taint.Key, taint.Value)
-		if !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, taint.Effect) {
+		if !IsTaintEffect(taint.Effect) {
 			errs = append(errs, fmt.Errorf("taint %q: the effect must be NoSchedule, PreferNoSchedule or NoExecute", taint.Key))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// IsTaintEffect reports whether Kubernetes knows the effect.
+func IsTaintEffect(effect string) bool {
+	return slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect)
 }
