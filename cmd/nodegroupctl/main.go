@@ -14,7 +14,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/cli"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli"
 )
 
 func main() {

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/config"
-	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )

@@ -18,7 +18,7 @@ import (
 // The wall time includes the simulator's. The CPU time is the command's alone.
 func BenchmarkCommand(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "nodegroupctl")
-	output, err := exec.Command("go", "build", "-o", program, "../../cmd/nodegroupctl").CombinedOutput()
+	output, err := exec.Command("go", "build", "-o", program, "../..").CombinedOutput()
 	require.NoError(b, err, "%s", output)
 	measure := func(b *testing.B, name string, args func() []string) {
 		b.Run(name, func(b *testing.B) {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/demo"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/config"
-	"github.com/nodegroupkit/nodegroupkit/internal/cli/demo"
-	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
@@ -28,7 +28,7 @@ func setRealAccounts(t *testing.T) {
 	t.Cleanup(elsewhere.Close)
 	variable := regexp.MustCompile(`"([A-Z]+_[A-Z_]+)"`)
 	for _, cloud := range config.CloudNames() {
-		files, err := filepath.Glob("../../" + cloud + "/*.go")
+		files, err := filepath.Glob("../../../../" + cloud + "/*.go")
 		require.NoError(t, err)
 		require.NotEmpty(t, files)
 		for _, file := range files {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/config"
-	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 

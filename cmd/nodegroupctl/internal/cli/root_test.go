@@ -56,7 +56,7 @@ func TestOutputThatIsLostFails(t *testing.T) {
 }
 
 func TestTheManualHasEveryCommandAndExitCode(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/nodegroupctl.md")
+	manual, err := os.ReadFile("../../../../docs/nodegroupctl.md")
 	require.NoError(t, err)
 	for _, cmd := range new(app).rootCommand().Commands() {
 		require.Contains(t, string(manual), "| `"+cmd.Name())

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/serve"
 	"github.com/nodegroupkit/nodegroupkit/config"
-	"github.com/nodegroupkit/nodegroupkit/internal/cli/screen"
-	"github.com/nodegroupkit/nodegroupkit/internal/serve"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 

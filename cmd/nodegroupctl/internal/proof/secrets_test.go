@@ -26,11 +26,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/datacrunch"
 	"github.com/nodegroupkit/nodegroupkit/exoscale"
 	"github.com/nodegroupkit/nodegroupkit/huaweicloud"
-	"github.com/nodegroupkit/nodegroupkit/internal/cli"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"

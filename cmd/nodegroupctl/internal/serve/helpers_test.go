@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler/externalgrpc"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/serve"
 	"github.com/nodegroupkit/nodegroupkit/config"
-	"github.com/nodegroupkit/nodegroupkit/internal/serve"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/cli/doctor"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/doctor"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"

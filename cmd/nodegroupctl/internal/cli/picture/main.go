@@ -1,6 +1,6 @@
 // Picture turns the coloured output of nodegroupctl into an SVG of a terminal:
 //
-//	CLICOLOR_FORCE=1 go run ./cmd/nodegroupctl demo | go run ./internal/cli/picture 'nodegroupctl demo' > docs/demo.svg
+//	CLICOLOR_FORCE=1 go run ./cmd/nodegroupctl demo | go run ./cmd/nodegroupctl/internal/cli/picture 'nodegroupctl demo' > docs/demo.svg
 package main
 
 import (
