@@ -51,7 +51,12 @@ type Hints struct {
 // Reading is one group as the cloud showed it at one moment.
 type Reading struct {
 	// Group has the cloud's own target and bounds. Client sets Cloud and Observed.
+	// In a list, Err marks a group whose machines could not be read: the client keeps
+	// what it last saw of that group, and goes on with the others.
 	Group
+	// Key tells the group from every other of this cloud, in any account, however it
+	// was configured. It names the group's entry in the [Journal]. The default is the ID.
+	Key string
 	// Floor and Ceiling are limits that the cloud enforces, whatever bounds the
 	// user gives. A Ceiling of 0 means none.
 	Floor, Ceiling int
@@ -120,6 +125,19 @@ type Receipt struct {
 	// called before each read of the group until it says done. A Failure that is
 	// not zero is the write's; the error is the request's.
 	Operation func(ctx context.Context) (done bool, failure Failure, err error)
+}
+
+// Sizer is a [Handle] that can read its group's target in one quick request. When
+// Read was slow, Client checks the target this way just before it overwrites it.
+type Sizer interface {
+	TargetSize(ctx context.Context) (int, error)
+}
+
+// UnbootedRemover is a [Handle] whose removals may take effect long after the call.
+// Client calls RemoveUnbooted in place of Remove for machines that nobody has named,
+// and that go only because they never booted. One that boots meanwhile must stay.
+type UnbootedRemover interface {
+	RemoveUnbooted(ctx context.Context, ids []string) (Receipt, error)
 }
 
 // Priced is a [Handle] that knows the price of one node of its group.

@@ -34,6 +34,9 @@ type Group struct {
 
 	// Observed is when the cloud was last read for this group.
 	Observed time.Time `json:"observed"`
+	// Err, if not nil, is why the last attempt to read the group failed. The group
+	// is then as it was at Observed, and can neither grow nor shrink.
+	Err error `json:"-"`
 }
 
 func (g *Group) answersTo(name string) bool {

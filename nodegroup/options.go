@@ -19,6 +19,8 @@ type options struct {
 	settledAge, movingAge time.Duration
 	onFailure             func(cloud, group string, failure Failure)
 	groups                []groupOptions
+	journal               Journal
+	prefix                string
 }
 
 // groupOptions is one option for the group of that name. Later ones win.
@@ -73,6 +75,12 @@ func WithPrice(group string, price Price) Option {
 }
 
 func (p Price) known() bool { return p.PerHour > 0 && !math.IsInf(p.PerHour, 0) && p.Currency != "" }
+
+// WithPrefix puts a prefix before the IDs, aliases and names of the client's groups,
+// in results, errors, logs and metrics alike. Options name a group with or without it.
+func WithPrefix(prefix string) Option {
+	return func(o *options) error { o.prefix = prefix; return nil }
+}
 
 // WithSnapshotAge sets how old the snapshot may get when all is settled
 // (default 60 s), and while anything is in motion (default 5 s).
