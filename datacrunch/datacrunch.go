@@ -77,7 +77,10 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 
 func (d *driver) reading(name string, members []instance) nodegroup.Reading {
 	h := &handle{driver: d, group: d.groups[name], instances: make(map[string]*instance, len(members)), listing: semaphore.NewWeighted(1)}
-	reading := nodegroup.Reading{Group: nodegroup.Group{ID: name, Name: name}, Machines: make([]nodegroup.Machine, 0, len(members)), Handle: h}
+	reading := nodegroup.Reading{
+		Group: nodegroup.Group{ID: name, Name: name}, Key: d.cluster + "/" + name,
+		Machines: make([]nodegroup.Machine, 0, len(members)), Handle: h,
+	}
 	if h.group == nil {
 		// Its machines bill all the same, so they must stay in sight.
 		h.group = &group{Group: Group{Name: name, ProviderID: FormVerdacloud}}

@@ -23,12 +23,14 @@ type storedScript struct {
 }
 
 func (a *api) listScripts(ctx context.Context) ([]storedScript, error) {
-	return paging.Numbered(ctx, func(s storedScript) string { return s.ID }, func(ctx context.Context, page int) ([]storedScript, int, error) {
-		scripts, header, err := list[storedScript](ctx, a, "list scripts", fmt.Sprintf("/scripts?page=%d&pageSize=%d", page+1, scriptPageSize))
+	fetch := func(ctx context.Context, page, size int) ([]storedScript, int, error) {
+		scripts, header, err := list[storedScript](ctx, a, "list scripts", fmt.Sprintf("/scripts?page=%d&pageSize=%d", page+1, size))
 		// Without the header this page passes for all, which at worst costs a second script.
 		total, _ := strconv.Atoi(header.Get("X-Total-Count"))
 		return scripts, total, err
-	})
+	}
+	// A script that a list misses is at worst stored twice, or deleted later.
+	return paging.Numbered[storedScript]{PageSize: scriptPageSize, ID: func(s storedScript) string { return s.ID }, Fetch: fetch}.Read(ctx)
 }
 
 // provideScript returns the ID of the group's script as it reads now, and stores it

@@ -42,17 +42,38 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 		return nodegroup.Reading{}, err
 	}
 	if h.nodepool != nil {
-		listed := s.groups()[h.id]
-		if listed == nil || listed.cluster.ID != h.cluster.ID {
-			return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the cluster no longer has this nodepool")
+		if err := fresh.findNodepool(s); err != nil {
+			return nodegroup.Reading{}, err
 		}
-		fresh.nodepool, fresh.cluster = listed.nodepool, listed.cluster
 	}
 	fresh.account = s.account
 	if err := fresh.gather(ctx, s.members()[h.id], h); err != nil {
 		return nodegroup.Reading{}, err
 	}
 	return fresh.reading(), nil
+}
+
+// findNodepool takes the group's nodepool from a later list of clusters.
+func (g *group) findNodepool(s *survey) error {
+	listed := s.groups()[g.id]
+	if listed == nil || listed.cluster.ID != g.cluster.ID {
+		return nodegroup.Errorf(nodegroup.ErrNotFound, "the cluster no longer has this nodepool")
+	}
+	g.nodepool, g.cluster = listed.nodepool, listed.cluster
+	return nil
+}
+
+func (h *handle) TargetSize(ctx context.Context) (int, error) {
+	fresh := &handle{group: h.group, members: h.members}
+	if h.nodepool == nil {
+		err := fresh.readPool(ctx, h.api)
+		return fresh.size(), err
+	}
+	clusters, err := h.api.clusters(ctx)
+	if err == nil {
+		err = fresh.findNodepool(&survey{clusters: clusters})
+	}
+	return fresh.size(), err
 }
 
 func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {

@@ -52,27 +52,26 @@ func (p asPage) complete() bool {
 	return known(p.Total) >= 0 && (p.Groups != nil || p.Instances != nil)
 }
 
-func listAll[T any](ctx context.Context, a *api, op, address string, filter url.Values, itemsOf func(asPage) []T, id func(T) string) ([]T, error) {
-	size := asPageSize
-	return paging.Numbered(ctx, id, func(ctx context.Context, n int) ([]T, int, error) {
-		query := url.Values{"start_number": {strconv.Itoa(n * size)}, "limit": {strconv.Itoa(asPageSize)}}
+// listed is a group or an instance.
+type listed interface {
+	id() string
+	created() string
+}
+
+// listAll reads a list whose order AS neither states nor lets us choose.
+func listAll[T listed](ctx context.Context, a *api, op, address string, filter url.Values, itemsOf func(asPage) []T) ([]T, error) {
+	fetch := func(ctx context.Context, n, size int) ([]T, int, error) {
+		query := url.Values{"start_number": {strconv.Itoa(n * size)}, "limit": {strconv.Itoa(size)}}
 		maps.Copy(query, filter)
 		page, err := get[asPage](ctx, a, op, address, query)
-		if err != nil {
-			return nil, 0, err
-		}
-		items := itemsOf(page)
-		if n == 0 {
-			size = len(items)
-		}
-		return items, known(page.Total), nil
-	})
+		return itemsOf(page), known(page.Total), err
+	}
+	return paging.Numbered[T]{PageSize: asPageSize, ID: T.id, Created: T.created, Fetch: fetch}.Read(ctx)
 }
 
 func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
 	everyProject := url.Values{"enterprise_project_id": {"all_granted_eps"}}
-	groups, err := listAll(ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject,
-		func(p asPage) []group { return p.Groups }, func(g group) string { return g.ID })
+	groups, err := listAll(ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject, func(p asPage) []group { return p.Groups })
 	if err != nil {
 		return nil, err
 	}
@@ -143,24 +142,28 @@ func (h *groupHandle) groupURL(version, path string) string {
 	return h.url(version, fmt.Sprintf(path, url.PathEscape(h.group.ID)))
 }
 
+// show reads the group without its instances.
+func (h *groupHandle) show(ctx context.Context) (group, error) {
+	shown, err := get[groupReply](ctx, h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
+	if err == nil && shown.Group.ID != h.group.ID {
+		err = errHollow
+	}
+	return shown.Group, err
+}
+
 func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
-	var shown groupReply
+	var shown group
 	var machines []nodegroup.Machine
 	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() (err error) {
-		shown, err = get[groupReply](ctx, h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
-		return err
-	})
+	both.Go(func() (err error) { shown, err = h.show(ctx); return err })
 	both.Go(func() (err error) { machines, err = h.machines(ctx); return err })
 	switch err := both.Wait(); {
 	case err != nil:
 		return nodegroup.Reading{}, err
-	case shown.Group.ID != h.group.ID:
-		return nodegroup.Reading{}, errHollow
-	case !h.owns(&shown.Group):
-		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.Group.Name)
+	case !h.owns(&shown):
+		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.Name)
 	}
-	return (&groupHandle{asDriver: h.asDriver, group: shown.Group, ambiguous: h.ambiguous}).reading(machines), nil
+	return (&groupHandle{asDriver: h.asDriver, group: shown, ambiguous: h.ambiguous}).reading(machines), nil
 }
 
 func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
@@ -171,6 +174,11 @@ func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
 		reading.ReadOnly = "another group of the project has or had the same name: configure this one by its ID"
 	}
 	return reading
+}
+
+func (h *groupHandle) TargetSize(ctx context.Context) (int, error) {
+	shown, err := h.show(ctx)
+	return known(shown.Target), err
 }
 
 func (h *groupHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {

@@ -21,7 +21,11 @@ type group struct {
 	Max           *number  `json:"max_instance_number"`
 	Configuration string   `json:"scaling_configuration_id"`
 	Zones         []string `json:"available_zones"`
+	Created       string   `json:"create_time"`
 }
+
+func (g group) id() string      { return g.ID }
+func (g group) created() string { return g.Created }
 
 // known returns a count that AS always sends, or -1.
 func known(n *number) int {

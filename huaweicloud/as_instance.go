@@ -1,6 +1,7 @@
 package huaweicloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -16,27 +17,43 @@ type instance struct {
 	Configuration string `json:"scaling_configuration_name"`
 	Created       string `json:"create_time"`
 	Protected     bool   `json:"protect_from_scaling_down"`
+
+	// joiningID stands in for the ID, if the name tells the instance from the others.
+	joiningID string
 }
+
+func (i instance) id() string      { return cmp.Or(i.ID, i.joiningID) }
+func (i instance) created() string { return i.Created }
 
 func (h *groupHandle) machines(ctx context.Context) ([]nodegroup.Machine, error) {
 	address := h.groupURL("v1", "scaling_group_instance/%s/list")
-	instances, err := listAll(ctx, h.api, "list instances", address, nil,
-		func(p asPage) []instance { return p.Instances }, func(i instance) string { return i.ID })
+	instances, err := listAll(ctx, h.api, "list instances", address, nil, func(p asPage) []instance { return withJoiningIDs(h.group.ID, p.Instances) })
 	return machinesOf(h.group.ID, instances), err
 }
 
-func machinesOf(groupID string, instances []instance) []nodegroup.Machine {
+// withJoiningIDs sets the joiningID of each instance that has no namesake among these.
+func withJoiningIDs(groupID string, instances []instance) []instance {
 	namesakes := make(map[string]int, len(instances))
 	for i := range instances {
 		namesakes[instances[i].Name]++
 	}
+	for n := range instances {
+		i := &instances[n]
+		if i.joiningID = ""; i.Name != "" && namesakes[i.Name] == 1 {
+			i.joiningID = fmt.Sprintf("joining-%.8s-%s-%d", groupID, i.Name, lenient.Time(i.Created).Unix())
+		}
+	}
+	return instances
+}
+
+func machinesOf(groupID string, instances []instance) []nodegroup.Machine {
 	machines := make([]nodegroup.Machine, len(instances))
-	for i := range instances {
-		m := instances[i].machine()
-		// A joining instance gets an ID of ours. Where its name tells it apart, that
-		// ID goes on finding it, so that deleting it later is not taken for done.
-		if m.Name != "" && namesakes[m.Name] == 1 {
-			m.Aliases = []string{fmt.Sprintf("joining-%.8s-%s-%d", groupID, m.Name, m.Created.Unix())}
+	// A namesake may be on another page.
+	for i, listed := range withJoiningIDs(groupID, instances) {
+		m := listed.machine()
+		// It goes on finding the instance, so that deleting it later is not taken for done.
+		if listed.joiningID != "" {
+			m.Aliases = []string{listed.joiningID}
 		}
 		const nameless = "AS has not given it an ID yet"
 		switch {

@@ -42,8 +42,7 @@ func (d *cceDriver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Re
 		return pools.Items, err
 	})
 	if errors.Is(err, nodegroup.ErrNotFound) {
-		// Passed on, this would say that a node or group is not ours.
-		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "project %s has no cluster %s", d.config.ProjectID, d.config.ClusterID)
+		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "project %s has no cluster %s: check clusterID, projectID and region", d.config.ProjectID, d.config.ClusterID)
 	}
 	return readings, err
 }
@@ -80,18 +79,33 @@ func (h *poolHandle) url() string {
 	return h.cluster + "/nodepools/" + url.PathEscape(h.pool.Metadata.UID)
 }
 
+// show reads the pool without its nodes.
+func (h *poolHandle) show(ctx context.Context) (pool, error) {
+	p, err := get[pool](ctx, h.api, "get pool", h.url(), poolQuery)
+	if err == nil && p.Metadata.UID != h.pool.Metadata.UID {
+		err = errHollow
+	}
+	return p, err
+}
+
 func (h *poolHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	readings, err := h.read(ctx, func(ctx context.Context) ([]pool, error) {
-		p, err := get[pool](ctx, h.api, "get pool", h.url(), poolQuery)
-		if err == nil && p.Metadata.UID != h.pool.Metadata.UID {
-			err = errHollow
-		}
+		p, err := h.show(ctx)
 		return []pool{p}, err
 	})
 	if err != nil {
 		return nodegroup.Reading{}, err
 	}
 	return readings[0], nil
+}
+
+func (h *poolHandle) TargetSize(ctx context.Context) (int, error) {
+	p, err := h.show(ctx)
+	if err != nil || p.Spec.Target == nil {
+		// CCE may leave out a count of 0. Its count of nodes then says whether that still holds.
+		return int(p.Status.Current), err
+	}
+	return int(*p.Spec.Target), nil
 }
 
 func (h *poolHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {

@@ -50,6 +50,27 @@ func (p *pool) Read(ctx context.Context) (nodegroup.Reading, error) {
 	return fresh.reading(), nil
 }
 
+func (p *pool) TargetSize(ctx context.Context) (int, error) {
+	cluster, err := p.api.getCluster(ctx)
+	if err != nil {
+		return 0, err
+	}
+	index, err := p.findIn(cluster)
+	if err != nil {
+		return 0, err
+	}
+	return cluster.pools()[index].Quantity.n, nil
+}
+
+// findIn returns the pool's index in a later reading of the cluster.
+func (p *pool) findIn(cluster *cluster) (int, error) {
+	index := cluster.indexOf(p.spec.Name)
+	if index < 0 {
+		return 0, nodegroup.Errorf(nodegroup.ErrNotFound, "the cluster no longer has the pool")
+	}
+	return index, nil
+}
+
 func (p *pool) reread(ctx context.Context) (*pool, error) {
 	cluster, err := p.api.getCluster(ctx)
 	if err != nil {
@@ -60,9 +81,9 @@ func (p *pool) reread(ctx context.Context) (*pool, error) {
 
 // relist reads the pool's Machines afresh, and takes the rest from cluster.
 func (p *pool) relist(ctx context.Context, cluster *cluster) (*pool, error) {
-	index := cluster.indexOf(p.spec.Name)
-	if index < 0 {
-		return nil, nodegroup.Errorf(nodegroup.ErrNotFound, "the cluster no longer has the pool")
+	index, err := p.findIn(cluster)
+	if err != nil {
+		return nil, err
 	}
 	machines, err := p.api.listMachines(ctx, p.spec.Name)
 	if err != nil {
@@ -74,6 +95,7 @@ func (p *pool) relist(ctx context.Context, cluster *cluster) (*pool, error) {
 func (p *pool) reading() nodegroup.Reading {
 	reading := nodegroup.Reading{
 		Group:    nodegroup.Group{ID: p.spec.Name, Name: p.spec.Name, TargetSize: p.quantity(), ReadOnly: p.readOnly(), CannotShrink: p.cannotShrink()},
+		Key:      p.cluster.Metadata.UID + "/" + p.spec.Name,
 		Machines: make([]nodegroup.Machine, len(p.machines)),
 		Untidy:   p.untidy(),
 		Handle:   p,

@@ -60,8 +60,11 @@ func (a *api) get(ctx context.Context, op, path string, query url.Values, into r
 }
 
 // onPage adds a page, counted from 0, to a query.
-func onPage(page int, query url.Values) url.Values {
+func onPage(page, size int, query url.Values) url.Values {
 	query.Set("page", strconv.Itoa(page+1))
-	query.Set("page_size", strconv.Itoa(pageSize))
+	query.Set("page_size", strconv.Itoa(size))
 	return query
 }
+
+// newestFirst puts new items on the first page, where they cost no further requests.
+func newestFirst() url.Values { return url.Values{"order_by": {"created_at_desc"}} }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 
 	k8s "github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
 	"github.com/scaleway/scaleway-sdk-go/scw"
@@ -44,19 +45,28 @@ type nodePage struct {
 
 func (p *nodePage) complete() bool { return p.Total != nil && p.Nodes != nil }
 
-// listNodes lists one pool's nodes, or with no pool the cluster's.
+// listNodes lists one pool's nodes, or with no pool the cluster's, oldest first.
 func (a *api) listNodes(ctx context.Context, poolID string) ([]node, error) {
-	return paging.Numbered(ctx, func(n node) string { return n.ID }, func(ctx context.Context, n int) ([]node, int, error) {
-		var page nodePage
-		query := onPage(n, url.Values{"order_by": {"created_at_asc"}})
-		if poolID != "" {
-			query.Set("pool_id", poolID)
-		}
-		if err := a.get(ctx, "list nodes", a.k8s+"/clusters/"+a.cluster+"/nodes", query, &page); err != nil {
-			return nil, 0, err
-		}
-		return page.Nodes, *page.Total, nil
-	})
+	nodes, err := paging.Numbered[node]{
+		PageSize: pageSize,
+		ID:       func(n node) string { return n.ID },
+		Created:  func(n node) string { return n.CreatedAt },
+		Fetch: func(ctx context.Context, n, size int) ([]node, int, error) {
+			var page nodePage
+			query := onPage(n, size, newestFirst())
+			if poolID != "" {
+				query.Set("pool_id", poolID)
+			}
+			if err := a.get(ctx, "list nodes", a.k8s+"/clusters/"+a.cluster+"/nodes", query, &page); err != nil {
+				return nil, 0, err
+			}
+			return page.Nodes, *page.Total, nil
+		},
+	}.Read(ctx)
+	slices.Reverse(nodes)
+	// Nodes that came while the list was read are out of place.
+	slices.SortStableFunc(nodes, func(a, b node) int { return lenient.Time(a.CreatedAt).Compare(lenient.Time(b.CreatedAt)) })
+	return nodes, err
 }
 
 func (n *node) machine() nodegroup.Machine {

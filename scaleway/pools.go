@@ -2,8 +2,10 @@ package scaleway
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
+	"path"
 
 	k8s "github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
 	"github.com/scaleway/scaleway-sdk-go/scw"
@@ -19,6 +21,7 @@ type pool struct {
 	ID             string            `json:"id"`
 	ClusterID      string            `json:"cluster_id"`
 	Name           string            `json:"name"`
+	CreatedAt      string            `json:"created_at"`
 	Status         k8s.PoolStatus    `json:"status"`
 	ErrorMessage   string            `json:"error_message"`
 	Autoscaling    bool              `json:"autoscaling"`
@@ -55,13 +58,18 @@ type poolPage struct {
 func (p *poolPage) complete() bool { return p.Total != nil && p.Pools != nil }
 
 func (a *api) listPools(ctx context.Context) ([]pool, error) {
-	return paging.Numbered(ctx, func(p pool) string { return p.ID }, func(ctx context.Context, n int) ([]pool, int, error) {
-		var page poolPage
-		if err := a.get(ctx, "list pools", a.k8s+"/clusters/"+a.cluster+"/pools", onPage(n, url.Values{"order_by": {"created_at_asc"}}), &page); err != nil {
-			return nil, 0, err
-		}
-		return page.Pools, *page.Total, nil
-	})
+	return paging.Numbered[pool]{
+		PageSize: pageSize,
+		ID:       func(p pool) string { return p.ID },
+		Created:  func(p pool) string { return p.CreatedAt },
+		Fetch: func(ctx context.Context, n, size int) ([]pool, int, error) {
+			var page poolPage
+			if err := a.get(ctx, "list pools", a.k8s+"/clusters/"+a.cluster+"/pools", onPage(n, size, newestFirst()), &page); err != nil {
+				return nil, 0, err
+			}
+			return page.Pools, *page.Total, nil
+		},
+	}.Read(ctx)
 }
 
 func (a *api) poolPath(id string) string { return a.k8s + "/pools/" + url.PathEscape(id) }
@@ -72,7 +80,9 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { pools, err = d.api.listPools(ctx); return err })
 	both.Go(func() (err error) { nodes, err = d.api.listNodes(ctx, ""); return err })
-	if err := both.Wait(); err != nil {
+	if err := both.Wait(); errors.Is(err, nodegroup.ErrNotFound) {
+		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "there is no cluster %s in %s: check clusterID and region", d.api.cluster, path.Base(d.api.k8s))
+	} else if err != nil {
 		return nil, err
 	}
 	machines := make(map[string][]nodegroup.Machine, len(pools))
@@ -150,6 +160,12 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 		machines = append(machines, machine)
 	}
 	return h.reading(p, machines), nil
+}
+
+func (h *handle) TargetSize(ctx context.Context) (int, error) {
+	var p pool
+	err := h.api.get(ctx, "get pool", h.api.poolPath(h.pool.ID), nil, &p)
+	return p.Size, err
 }
 
 func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {

@@ -47,14 +47,15 @@ var unitsPerHour = map[string]int64{"second": 3600, "minute": 60, "hour": 1}
 // listPrices reads the product catalogue. The server types have a price too, but
 // it has been reported as 0 for all of them.
 func (a *api) listPrices(ctx context.Context, zone string) (map[string]nodegroup.Price, error) {
-	products, err := paging.Numbered(ctx, func(p product) string { return p.SKU }, func(ctx context.Context, n int) ([]product, int, error) {
+	fetch := func(ctx context.Context, n, size int) ([]product, int, error) {
 		var page productPage
-		query := onPage(n, url.Values{"product_types": {"instance"}, "zone": {zone}})
+		query := onPage(n, size, url.Values{"product_types": {"instance"}, "zone": {zone}})
 		if err := a.get(ctx, "list prices", "/product-catalog/v2alpha1/public-catalog/products", query, &page); err != nil {
 			return nil, 0, err
 		}
 		return page.Products, *page.Total, nil
-	})
+	}
+	products, err := paging.Numbered[product]{PageSize: pageSize, ID: func(p product) string { return p.SKU }, Fetch: fetch}.Read(ctx)
 	prices := make(map[string]nodegroup.Price, len(products))
 	for _, p := range products {
 		retail := p.Price.Retail

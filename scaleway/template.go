@@ -41,16 +41,17 @@ func (p *serverTypePage) UnsafeSetTotalCount(total int) { p.total = total }
 func (p *serverTypePage) complete() bool { return p.Servers != nil && p.total > 0 }
 
 func (a *api) listServerTypes(ctx context.Context, zone string) (map[string]serverType, error) {
-	all, err := paging.Numbered(ctx, func(s serverType) string { return s.name }, func(ctx context.Context, n int) (types []serverType, _ int, _ error) {
+	fetch := func(ctx context.Context, n, size int) (types []serverType, _ int, _ error) {
 		var page serverTypePage
-		query := url.Values{"page": {strconv.Itoa(n + 1)}, "per_page": {strconv.Itoa(pageSize)}}
+		query := url.Values{"page": {strconv.Itoa(n + 1)}, "per_page": {strconv.Itoa(size)}}
 		err := a.get(ctx, "list server types", "/instance/v1/zones/"+zone+"/products/servers", query, &page)
 		for name, server := range page.Servers {
 			server.name = name
 			types = append(types, server)
 		}
 		return types, page.total, err
-	})
+	}
+	all, err := paging.Numbered[serverType]{PageSize: pageSize, ID: func(s serverType) string { return s.name }, Fetch: fetch}.Read(ctx)
 	byName := make(map[string]serverType, len(all))
 	for _, server := range all {
 		byName[typeName(server.name)] = server

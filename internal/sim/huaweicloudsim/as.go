@@ -137,14 +137,18 @@ func (a *autoScaling) removeInstances(w http.ResponseWriter, r *http.Request, g 
 	w.WriteHeader(http.StatusNoContent)
 }
 
-const configurationID = "66666666-6666-4666-8666-666666666666"
+const (
+	configurationID = "66666666-6666-4666-8666-666666666666"
+	// groupsCreated is in the past on a test's simulated clock too, which starts in 2000.
+	groupsCreated = "1999-07-23T02:46:29Z"
+)
 
 func (a *autoScaling) group(g sim.Group) sim.Object {
 	return edited(a.EditGroup, g, sim.Object{
 		"scaling_group_id": g.ID, "scaling_group_name": g.Name, "scaling_group_status": "INSERVICE", "is_scaling": scaling(a.cloud.Truth(g.ID)),
 		"scaling_configuration_id": configurationID, "scaling_configuration_name": "workers", "available_zones": []string{Zone},
 		"current_instance_number": len(g.Machines), "desire_instance_number": g.Target, "min_instance_number": g.Min, "max_instance_number": g.Max,
-		"cool_down_time": 300, "create_time": "2026-07-23T02:46:29Z", "instance_terminate_policy": "OLD_CONFIG_OLD_INSTANCE", "detail": nil,
+		"cool_down_time": 300, "create_time": groupsCreated, "instance_terminate_policy": "OLD_CONFIG_OLD_INSTANCE", "detail": nil,
 	})
 }
 

@@ -11,6 +11,9 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 )
 
+// groupsCreated is in the past on a test's simulated clock too, which starts in 2000.
+const groupsCreated = "1999-08-18T09:38:08.558497Z"
+
 type kapsule struct {
 	cloud         *sim.Cloud
 	forAutoscaler bool
@@ -36,13 +39,21 @@ func (k kapsule) groups(w http.ResponseWriter, r *http.Request) ([]sim.Group, bo
 	return slices.DeleteFunc(k.cloud.Groups(), func(g sim.Group) bool { return clusterOf(g) != cluster }), true
 }
 
+// ordered puts items, which are oldest first, in the order that a request asks for.
+func ordered[T any](r *http.Request, items []T) []T {
+	if r.URL.Query().Get("order_by") == "created_at_desc" {
+		slices.Reverse(items)
+	}
+	return items
+}
+
 func (k kapsule) listPools(w http.ResponseWriter, r *http.Request) {
 	groups, ok := k.groups(w, r)
 	if !ok {
 		return
 	}
 	pools := []sim.Object{}
-	for _, g := range page(r, groups, "page_size", 20) {
+	for _, g := range page(r, ordered(r, groups), "page_size", 20) {
 		pools = append(pools, k.pool(g))
 	}
 	sim.WriteJSON(w, http.StatusOK, sim.Object{"total_count": len(groups), "pools": pools})
@@ -61,7 +72,7 @@ func (k kapsule) listNodes(w http.ResponseWriter, r *http.Request) {
 	}
 	slices.SortFunc(machines, func(a, b sim.Machine) int { return a.Serial - b.Serial })
 	nodes := []sim.Object{}
-	for _, m := range page(r, machines, "page_size", 20) {
+	for _, m := range page(r, ordered(r, machines), "page_size", 20) {
 		nodes = append(nodes, node(m, r.PathValue("cluster")))
 	}
 	sim.WriteJSON(w, http.StatusOK, sim.Object{"total_count": len(machines), "nodes": nodes})
@@ -110,7 +121,7 @@ func (k kapsule) pool(g sim.Group) sim.Object {
 	}
 	pool := sim.Object{
 		"region": Region, "zone": Zone, "id": g.ID, "cluster_id": clusterOf(g), "name": g.Name, "status": status, "error_message": problem,
-		"created_at": "2026-08-18T09:38:08.558497Z", "updated_at": "2026-08-18T09:38:08.558497Z", "version": "1.36.1",
+		"created_at": groupsCreated, "updated_at": groupsCreated, "version": "1.36.1",
 		"node_type": "pro2_xxs", "autoscaling": true, "autohealing": false, "size": g.Target, "min_size": g.Min, "max_size": g.Max,
 		"container_runtime": "containerd", "tags": []string{"pool-of=" + g.Name}, "placement_group_id": nil, "kubelet_args": sim.Object{},
 		"upgrade_policy": sim.Object{"max_unavailable": 1, "max_surge": 0}, "root_volume_type": "sbs_5k", "root_volume_size": 20_000_000_000,

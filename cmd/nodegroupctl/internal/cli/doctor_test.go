@@ -53,7 +53,7 @@ func TestDoctorNamesTheFault(t *testing.T) {
 	}{
 		"unknown key":     {replace("region", "regoin"), nil, exitFailed, []string{"fault config"}},
 		"bad value":       {replace("fr-par", "paris"), nil, exitFailed, []string{"fault config"}},
-		"wrong cluster":   {replace("11111111-", "33333333-"), nil, exitFailed, []string{"fault scope"}},
+		"wrong cluster":   {replace("11111111-", "33333333-"), nil, exitFailed, []string{"fault config"}},
 		"unreachable":     {func(w *world) { w.Inject(sim.Fault{Effect: sim.Drop, Times: sim.Always}) }, nil, exitFailed, []string{"fault reach"}},
 		"revoked key":     {(*world).Rotate, nil, exitFailed, []string{"fault credentials"}},
 		"may not list":    {func(w *world) { w.Inject(sim.Reply(http.StatusForbidden, nil, sim.Always)) }, nil, exitFailed, []string{"fault permissions"}},

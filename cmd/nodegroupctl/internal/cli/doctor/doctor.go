@@ -144,8 +144,6 @@ func (e *exam) diagnose(err error) {
 		check, fix = "permissions", "Check that the key is valid and for this account, and grant it the permissions in "+e.page()+"."
 	case errors.Is(err, nodegroup.ErrDenied):
 		check, fix = "credentials", "Check that the key is whole, has not expired and is for this account, and that this machine's clock is right."
-	case errors.Is(err, nodegroup.ErrNotFound):
-		check, fix = "scope", "Check the cluster, and its region or zone."
 	case errors.Is(err, nodegroup.ErrInvalid):
 		check, fix = "config", "Correct it as the message says. "+e.page()+" lists every setting."
 	case errors.Is(err, nodegroup.ErrThrottled):
