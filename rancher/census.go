@@ -29,6 +29,10 @@ type census struct {
 	awaited, stale []*machine
 	// foreign holds other writers' marks that no surplus accounts for.
 	foreign []*machine
+
+	// restore, if not 0, is how far the quantity must go back up. The last removal was
+	// of Machines that had not booted, Rancher has yet to act on it, and one has booted.
+	restore int
 }
 
 func takeCensus(machines []machine, quantity int, now time.Time) census {
@@ -51,13 +55,21 @@ func takeCensus(machines []machine, quantity int, now time.Time) census {
 	}
 	c.rolling = len(sets) > 1
 
-	var lapsed []*machine
+	// lapsed holds ours that were paid for, but that we may no longer delete. Those of
+	// the last removal are in booted or unbooted, if that was its reason.
+	var lapsed, booted, unbooted []*machine
 	for _, m := range marked {
-		switch mark, ours := parseMark(m.Metadata.Annotations[markKey]); {
+		mark, ours := parseMark(m.Metadata.Annotations[markKey])
+		conditional := mark.reason == reasonUnbooted && quantity == mark.quantity
+		switch {
 		case !ours:
 			c.foreign = append(c.foreign, m)
-		case quantity <= mark.quantity && now.Before(mark.until.Add(finishWithin)):
-			c.paid = append(c.paid, m)
+		case quantity <= mark.quantity && now.Before(mark.until.Add(finishWithin)) && mark.allowsDeleting(m):
+			if c.paid = append(c.paid, m); conditional {
+				unbooted = append(unbooted, m)
+			}
+		case conditional && !m.unbooted():
+			booted = append(booted, m)
 		case quantity <= mark.quantity:
 			lapsed = append(lapsed, m)
 		case now.Before(mark.until):
@@ -68,6 +80,12 @@ func takeCensus(machines []machine, quantity int, now time.Time) census {
 	}
 	if !c.cover(lapsed) {
 		c.stale = append(c.stale, lapsed...)
+	}
+	c.stale = append(c.stale, booted...)
+	if len(booted) > 0 && c.unaccounted() > 0 && !c.rolling {
+		// Without the mark, the surplus would take the oldest Machine instead.
+		c.restore = min(len(booted), c.unaccounted()) + len(unbooted)
+		return c
 	}
 	if c.cover(c.foreign) {
 		c.foreign = nil
@@ -107,4 +125,4 @@ func (c *census) clearable() []*machine {
 	return c.stale
 }
 
-func (c *census) untidy() bool { return c.absorbed() || len(c.clearable()) > 0 }
+func (c *census) untidy() bool { return c.restore > 0 || c.absorbed() || len(c.clearable()) > 0 }

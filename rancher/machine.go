@@ -84,6 +84,9 @@ func (m *machine) neverBooted() bool {
 	return !m.mayHaveRun() && !server
 }
 
+// unbooted is true of a Machine that has no server yet, or failed to come up.
+func (m *machine) unbooted() bool { return m.neverBooted() || m.failure() != nodegroup.Failure{} }
+
 func (m *machine) infrastructure() condition {
 	for _, c := range m.Status.Conditions {
 		if c.Type == "InfrastructureReady" {

@@ -52,6 +52,14 @@ type removal struct {
 }
 
 func (p *pool) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
+	return p.remove(ctx, ids, reasonNamed)
+}
+
+func (p *pool) RemoveUnbooted(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
+	return p.remove(ctx, ids, reasonUnbooted)
+}
+
+func (p *pool) remove(ctx context.Context, ids []string, why reason) (nodegroup.Receipt, error) {
 	r := &removal{pool: p, targets: make(map[string]*machine, len(ids))}
 	var targets []*machine
 	for i := range p.machines {
@@ -64,7 +72,7 @@ func (p *pool) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, err
 	}
 	deadline := time.Now().Add(removalTime + time.Duration(len(ids))*timePerMark)
 	r.lowered = p.quantity() - len(targets)
-	r.value = mark{quantity: r.lowered, until: deadline.Add(markGrace)}.newValue()
+	r.value = mark{reason: why, quantity: r.lowered, until: deadline.Add(markGrace)}.newValue()
 	timely, cancel := context.WithDeadline(transport.WithPriority(ctx), deadline)
 	defer cancel()
 

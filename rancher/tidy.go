@@ -13,7 +13,8 @@ import (
 // absorbed deletion is left to the next write or sweep.
 var followUpPauses = []time.Duration{250 * time.Millisecond, 750 * time.Millisecond, 2 * time.Second}
 
-// Tidy finishes absorbed deletions and clears stale marks of ours.
+// Tidy finishes absorbed deletions and clears stale marks of ours. It calls off a removal
+// that would take a Machine which nobody named, and which has booted since.
 func (p *pool) Tidy(ctx context.Context, _ []nodegroup.Node, sweep bool) (err error) {
 	if !p.untidy() {
 		return nil
@@ -23,6 +24,11 @@ func (p *pool) Tidy(ctx context.Context, _ []nodegroup.Node, sweep bool) (err er
 		if p, err = p.reread(ctx); err != nil || p.readOnly() != "" {
 			return err
 		}
+	}
+	if p.restore > 0 {
+		// That leaves the removal's marks unpaid, and a later call clears them.
+		_, err = p.api.setQuantity(ctx, p.cluster, p.index, p.quantity()+p.restore)
+		return err
 	}
 	_, err = p.finishAbsorbed(ctx)
 	return errors.Join(err, p.clearMarks(ctx, p.clearable()))
