@@ -1,8 +1,13 @@
 package datacrunch
 
 import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -43,8 +48,34 @@ func harness(face sim.Face) drivertest.Harness {
 				account.AddVolume("a user's data", m.ID)
 			}
 		},
-		Leaks: func(cloud *sim.Cloud) []string { return datacrunchsim.AccountOf(cloud).Leaks() },
+		Leaks: func(cloud *sim.Cloud) []string { return leaksAfterRestarts(face, cloud) },
 	}
+}
+
+// leaksAfterRestarts is what the account should not hold. On a cloud that keeps volumes
+// against our orders, a process that ends takes along its right to delete them. Those
+// may stay, provided that they are reported.
+func leaksAfterRestarts(face sim.Face, cloud *sim.Cloud) []string {
+	leaks := datacrunchsim.AccountOf(cloud).Leaks()
+	if face.Name != variant("volumes left behind").Name {
+		return leaks
+	}
+	report := leftoversOf(cloud)
+	if report.Err != nil {
+		return append(leaks, report.Err.Error())
+	}
+	return slices.DeleteFunc(leaks, func(leak string) bool {
+		return slices.ContainsFunc(report.Volumes, func(v leftovers.Volume) bool { return strings.HasPrefix(leak, "volume "+v.Name+" is ") })
+	})
+}
+
+func leftoversOf(cloud *sim.Cloud) (report leftovers.Report) {
+	client, err := New(configOf(cloud, nodegroup.SecretValue(cloud.Secret())), nodegroup.WithHTTPClient(cloud.HTTPClient()))
+	if err == nil {
+		err = client.Refresh(leftovers.Ask(context.Background(), &report))
+	}
+	report.Err = errors.Join(err, report.Err)
+	return report
 }
 
 func TestConformance(t *testing.T) {

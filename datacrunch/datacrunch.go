@@ -10,12 +10,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -53,6 +55,8 @@ type driver struct {
 
 	types     nodegroup.Catalog[map[string]instanceType]
 	shortages shortages
+	// unfiltered says that the cloud was seen to ignore a filter by tag.
+	unfiltered atomic.Bool
 
 	pace     *rate.Limiter
 	nextList singleflight.Group
@@ -67,6 +71,9 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 	members, err := d.members(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if report := leftovers.Asked(ctx); report != nil {
+		*report = d.leftovers(ctx)
 	}
 	var readings []nodegroup.Reading
 	for _, name := range slices.Sorted(maps.Keys(members)) {

@@ -120,6 +120,11 @@ type group struct {
 	cluster, mark string
 	// tidied needs no lock: a group's clean-ups take turns.
 	tidied time.Time
+
+	// These are the only grounds for deleting a volume that no instance has. deleted holds
+	// the IDs of the volumes that we had made for an instance, and that it had when we
+	// deleted it. refused and unanswered hold the serials of our creates that ended so.
+	deleted, refused, unanswered record
 }
 
 func newGroup(cluster string, g Group) *group {

@@ -115,8 +115,7 @@ func (g *growth) create(ctx context.Context, o offer) (nodegroup.Machine, error)
 	order := instanceOrder{
 		Type: o.instanceType, Location: o.location, Spot: o.spot, Contract: "PAY_AS_YOU_GO",
 		Image: group.Image, Hostname: group.newHostname(o.location), SSHKeys: group.SSHKeyIDs, Script: g.script,
-		// Never the group's name alone, by which other autoscalers would take it for theirs.
-		Description: "Managed by nodegroupkit",
+		Description: description,
 		Tags:        []tag{{clusterTag, cluster}, {groupTag, group.Name}, {formTag, string(group.ProviderID)}},
 	}
 	// The cloud refuses an eviction policy on demand, and keeps billing for the volumes without one.
@@ -132,6 +131,11 @@ func (g *growth) create(ctx context.Context, o offer) (nodegroup.Machine, error)
 	}
 
 	id, err := g.driver.api.create(ctx, request{op: "create instance", path: "/instances", body: order})
+	if inDoubt(err) {
+		group.unanswered.add(serialOf(order.Hostname))
+	} else if err != nil {
+		group.refused.add(serialOf(order.Hostname))
+	}
 	machine := group.machine(&instance{ID: id, Hostname: order.Hostname, Location: o.location, Status: "ordered"})
 	machine.Created = time.Now()
 	return machine, err

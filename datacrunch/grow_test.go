@@ -213,6 +213,7 @@ func TestAMalformedCreateIsNotAShortage(t *testing.T) {
 		require.ErrorIs(w, err, nodegroup.ErrInvalid)
 		require.ErrorContains(w, err, "os_volume cannot be set")
 		assert.Len(w, w.cloud.Requests(creates), 1)
+		w.run()
 		assert.Empty(w, w.account.Leaks())
 	})
 }

@@ -3,7 +3,6 @@ package datacrunch
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
@@ -29,26 +28,12 @@ type instance struct {
 	providerID string
 }
 
-type tag struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
-}
-
-func (i *instance) tag(key string) string {
-	for _, tag := range i.Tags {
-		if tag.Key == key {
-			return tag.Value
-		}
-	}
-	return ""
-}
-
 // members returns the cluster's instances by group, with an entry for each
 // configured group. It is one request.
 func (d *driver) members(ctx context.Context) (map[string][]instance, error) {
 	path := "/instances"
 	if !d.adopt {
-		path += "?tag=" + url.QueryEscape(clusterTag+"="+d.cluster)
+		path = taggedWith(d.cluster)
 	}
 	instances, _, err := list[instance](ctx, d.api, "list instances", path)
 	if err != nil {
@@ -63,12 +48,18 @@ func (d *driver) members(ctx context.Context) (map[string][]instance, error) {
 		if i.Status == "no_capacity" {
 			d.shortages.noteLate(offer{i.Type, i.Location, i.Spot}, lenient.Time(i.Created))
 		}
+		if i.Status == "discontinued" || i.Status == "notfound" {
+			continue
+		}
+		if err := d.checkTags(ctx, &i); err != nil {
+			return nil, err
+		}
 		cluster, name := i.tag(clusterTag), i.tag(groupTag)
 		if d.adopt && cluster == "" {
 			cluster = d.cluster
 			name, i.providerID = d.adopter(&i)
 		}
-		if cluster == d.cluster && name != "" && i.Status != "discontinued" && i.Status != "notfound" {
+		if cluster == d.cluster && name != "" {
 			members[name] = append(members[name], i)
 		}
 	}

@@ -93,7 +93,7 @@ func TestStatuses(t *testing.T) {
 func TestOneOddInstanceFailsNoListing(t *testing.T) {
 	inWorld(t, datacrunchsim.Face, Group{}, func(w *world) {
 		const tags = `"tags":[{"key":"nodegroupkit-cluster","value":"simulated"},{"key":"nodegroupkit-group","value":"gpu"},{"key":"x","value":null}]`
-		w.cloud.Inject(answer(lists, http.StatusOK, `[null, 7, {"id":"a","tags":{}}, {"id":"b","status":3,"ip":[],"created_at":0,`+tags+`}, {"id":"c",`+tags+`}]`))
+		w.cloud.Inject(answer(lists, http.StatusOK, `[null, 7, {"id":"a","status":"discontinued","tags":{}}, {"id":"b","status":3,"ip":[],"created_at":0,`+tags+`}, {"id":"c",`+tags+`}]`))
 		assert.Len(w, w.nodes(), 2)
 	})
 }

@@ -16,6 +16,9 @@ const (
 	groupTag   = "nodegroupkit-group"
 	// formTag keeps a machine's provider ID what it was at boot, whatever the configuration becomes.
 	formTag = "nodegroupkit-provider-id"
+	// description is never the group's name alone, by which other autoscalers would take
+	// an instance for theirs.
+	description = "Managed by nodegroupkit"
 
 	// Hostnames are at most 60 characters: a prefix, a location and a serial.
 	maxPrefix, maxLocation, serialLength = 36, 12, 10

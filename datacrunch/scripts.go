@@ -1,18 +1,31 @@
 package datacrunch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-const scriptPageSize = 100
+const (
+	scriptPageSize = 100
+	// bootTime is how long after its order a running machine may still want its script.
+	bootTime = 10 * time.Minute
+	// scriptGrace is how long no clean-up deletes a new script, since another process may
+	// be about to order a machine with it. A create takes a script that no machine uses
+	// only in the first half of that time, and otherwise stores a new one. So a clean-up
+	// and a create never want the same script, though they know nothing of each other.
+	scriptGrace = lag
+)
 
 // storedScript is a startup script in the account.
 type storedScript struct {
@@ -21,6 +34,8 @@ type storedScript struct {
 	Text    string `json:"script"`
 	Created string `json:"created_at"`
 }
+
+func (s *storedScript) age() time.Duration { return time.Since(lenient.Time(s.Created)) }
 
 func (a *api) listScripts(ctx context.Context) ([]storedScript, error) {
 	fetch := func(ctx context.Context, page, size int) ([]storedScript, int, error) {
@@ -52,9 +67,15 @@ func (h *handle) provideScript(ctx context.Context) (string, error) {
 		return "", err
 	}
 	name := h.group.scriptName(text)
+	nodes := make([]nodegroup.Node, 0, len(h.instances))
+	for _, i := range h.instances {
+		nodes = append(nodes, h.group.machine(i).Node)
+	}
+	used, _ := h.scriptsInUse(nodes)
 	for _, s := range stored {
 		// One that was edited in the console is not what the configuration says.
-		if s.Name == name && s.ID != "" && (s.Text == "" || strings.TrimSpace(s.Text) == strings.TrimSpace(text)) {
+		intact := s.Name == name && s.ID != "" && (s.Text == "" || strings.TrimSpace(s.Text) == strings.TrimSpace(text))
+		if intact && (used[s.ID] || s.age() < scriptGrace/2) {
 			return s.ID, nil
 		}
 	}
@@ -64,4 +85,49 @@ func (h *handle) provideScript(ctx context.Context) (string, error) {
 		sent.MaybeApplied = false
 	}
 	return id, err
+}
+
+// scriptsInUse returns the scripts of the machines that may yet read theirs, and that of
+// the newest, which the next will share. It is not sure if such a machine's is unknown.
+func (h *handle) scriptsInUse(nodes []nodegroup.Node) (used map[string]bool, sure bool) {
+	used = map[string]bool{}
+	var newest time.Time
+	var shared string
+	for _, n := range nodes {
+		var script string
+		if i := h.instances[n.ID]; i != nil {
+			script = i.Script
+		}
+		running := n.State == nodegroup.StateRunning
+		if arriving(n) || running && time.Since(n.Created) < bootTime {
+			used[script] = true
+		}
+		// Every process must pick the same of two that are equally new.
+		if running && script != "" && cmp.Or(n.Created.Compare(newest), cmp.Compare(script, shared)) > 0 {
+			newest, shared = n.Created, script
+		}
+	}
+	sure = !used[""]
+	used[shared] = true
+	return used, sure
+}
+
+func (h *handle) tidyScripts(ctx context.Context, nodes []nodegroup.Node) error {
+	used, sure := h.scriptsInUse(nodes)
+	if !sure {
+		return nil
+	}
+	stored, err := h.driver.api.listScripts(ctx)
+	var ids []string
+	for _, s := range stored {
+		if h.group.ownsScript(s.Name) && !used[s.ID] && s.age() > scriptGrace {
+			ids = append(ids, s.ID)
+		}
+	}
+	if len(ids) > 0 {
+		_, err = h.driver.api.do(ctx, request{
+			op: "delete scripts", replay: transport.Idempotent, method: http.MethodDelete, path: "/scripts", body: map[string][]string{"scripts": ids},
+		})
+	}
+	return err
 }

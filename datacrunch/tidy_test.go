@@ -20,7 +20,9 @@ func TestDeletedVolumesHoldNoQuota(t *testing.T) {
 	inWorld(t, datacrunchsim.Face, Group{DiskGB: 100}, func(w *world) {
 		w.account.SetQuotas(100, 200)
 		for range 3 {
-			w.delete(w.boot(1)...)
+			nodes := w.boot(1)
+			time.Sleep(scriptGrace)
+			w.delete(nodes...)
 			w.settle()
 		}
 		assert.Empty(w, w.account.Volumes())
@@ -30,16 +32,19 @@ func TestDeletedVolumesHoldNoQuota(t *testing.T) {
 
 func TestFailedCreatesHoldNoScriptQuota(t *testing.T) {
 	inWorld(t, datacrunchsim.Face, Group{}, func(w *world) {
-		w.account.SetQuotas(3, 0)
+		w.account.SetQuotas(4, 0)
 		w.account.AddScript("mine")
 		w.cloud.SetStock(gpu, 0, sim.ErrNoStock)
-		for range 5 {
+		for range 60 {
 			_, err := w.resize(nodegroup.By(1))
 			require.ErrorIs(w, err, nodegroup.ErrNoCapacity)
-			assert.Len(w, w.account.Scripts(), 1)
+			require.LessOrEqual(w, len(w.account.Scripts()), 1+3, "the user's, and those of the last five minutes")
+			time.Sleep(20 * time.Second)
 		}
 		w.cloud.SetStock(gpu, -1, nil)
-		w.delete(w.boot(1)...)
+		nodes := w.boot(1)
+		time.Sleep(scriptGrace)
+		w.delete(nodes...)
 		require.Len(w, w.account.Scripts(), 1)
 		assert.Equal(w, "mine", w.account.Scripts()[0].Name)
 	})
@@ -54,6 +59,7 @@ func TestAScriptIsFoundOnALaterPage(t *testing.T) {
 		w.grow(1)
 		nodes := w.boot(1)
 		assert.Len(w, w.account.Scripts(), 251)
+		time.Sleep(scriptGrace)
 		w.delete(nodes...)
 		assert.Len(w, w.account.Scripts(), 250)
 	})
@@ -81,8 +87,50 @@ func TestASweepSparesWhatAnUnlistedMachineNeeds(t *testing.T) {
 		w.grow(1)
 		w.restart()
 		w.client.Run(w.within(time.Second))
-		assert.NotEmpty(w, w.cloud.Requests(route(http.MethodGet, "/volumes/trash")), "it did not sweep")
+		assert.NotEmpty(w, w.cloud.Requests(route(http.MethodGet, "/scripts"))[1:], "it did not sweep")
 		assert.Len(w, w.account.Scripts(), 1)
+	})
+}
+
+// Each request of one process's clean-up is held up while another process grows the group.
+func TestCleanUpSparesTheScriptOfAnotherProcessesCreate(t *testing.T) {
+	for _, age := range []time.Duration{0, scriptGrace/2 - time.Second, scriptGrace - time.Second, 2 * scriptGrace} {
+		for _, method := range []string{http.MethodGet, http.MethodDelete} {
+			inWorld(t, variant("lagging lists"), Group{}, func(w *world) {
+				w.cloud.SetStock(gpu, 0, sim.ErrNoStock)
+				_, err := w.resize(nodegroup.By(1))
+				require.ErrorIs(w, err, nodegroup.ErrNoCapacity)
+				require.Len(w, w.account.Scripts(), 1)
+				w.cloud.SetStock(gpu, -1, nil)
+				time.Sleep(age)
+
+				sweeper := w.connect(w.config)
+				w.cloud.Inject(sim.Fault{Match: route(method, "/scripts"), Delay: 10 * time.Second})
+				go sweeper.Run(w.within(time.Minute))
+				time.Sleep(5 * time.Second)
+				w.grow(1)
+				w.run()
+				assert.Len(w, w.machines(), 1)
+				assert.Empty(w, w.account.Leaks())
+			})
+		}
+	}
+}
+
+func TestAWriteSparesTheScriptThatAnotherProcessHasJustStored(t *testing.T) {
+	inWorld(t, variant("lagging lists"), Group{}, func(w *world) {
+		nodes := w.boot(1)
+		other := w.connect(w.config)
+		w.config.Groups[0].Script.Inline = "echo a new version"
+		w.restart()
+		w.cloud.Inject(sim.Fault{Match: creates, Before: func() {
+			_, err := other.DeleteNodes(w.Context(), gpu, refsOf(nodes))
+			assert.NoError(w, err)
+		}})
+		w.grow(1)
+		w.run()
+		assert.Len(w, w.machines(), 1)
+		assert.Empty(w, w.account.Leaks())
 	})
 }
 
@@ -91,7 +139,7 @@ func TestASweepTakesOnlyWhatIsOurs(t *testing.T) {
 		other := w.config
 		other.ClusterName = "another"
 		w.account.SetStock(onDemandIn("FIN-01"), 0)
-		w.cloud.Inject(sim.Reply(http.StatusForbidden, route(http.MethodDelete, "/scripts"), 1))
+		w.cloud.Inject(sim.Reply(http.StatusForbidden, route(http.MethodGet, "/volumes"), 1))
 		_, err := w.connect(other).Resize(w.Context(), gpu, nodegroup.By(1))
 		require.Error(w, err)
 		theirs := w.account.Leaks()
@@ -140,9 +188,9 @@ func TestNothingIsLeftAfter200Rounds(t *testing.T) {
 				w.cloud.Heal()
 				w.restart()
 				w.run()
-				assert.Empty(w, w.account.Leaks())
+				assert.Empty(w, leaksAfterRestarts(face, w.cloud))
 				assert.Len(w, w.nodes(), len(w.machines()), "a machine is not tracked")
-				assert.Len(w, w.account.Volumes(), 2*len(w.machines())+usersVolumes)
+				assert.Len(w, w.account.Volumes(), 2*len(w.machines())+usersVolumes+len(leftoversOf(w.cloud).Volumes))
 				assert.LessOrEqual(w, len(w.account.Scripts()), 2, "the user's, and one of ours")
 			})
 		})

@@ -32,7 +32,8 @@ type Instance struct {
 type instance struct {
 	Instance
 	// volumes has the OS volume first.
-	volumes []*Volume
+	volumes         []*Volume
+	deletedByClient bool
 }
 
 // Change edits an instance as a user or another tool would.
@@ -187,6 +188,7 @@ func (a *Account) deleteInstance(w http.ResponseWriter, r *http.Request) *refusa
 			v.fate = trashed
 		}
 	}
+	i.deletedByClient = true
 	a.cloud.Destroy(m.ID)
 	sim.WriteJSON(w, http.StatusAccepted, []sim.Object{{"instanceId": m.ID, "action": "discontinue", "status": "success"}})
 	return nil

@@ -58,6 +58,31 @@ func (a *Account) AddVolume(name, instanceID string) string {
 	return v.ID
 }
 
+// Detach takes a volume from its instance, as a user would. Deleting it then counts as a leak.
+func (a *Account) Detach(volumeID string) { a.takeOver(volumeID, detached) }
+
+// Trash is Detach, and puts the volume in the trash, from which the user can restore it.
+func (a *Account) Trash(volumeID string) { a.takeOver(volumeID, trashed) }
+
+func (a *Account) takeOver(volumeID, status string) {
+	defer a.lock()()
+	v := a.volumes[volumeID]
+	if i := a.instances[v.instance]; i != nil {
+		i.volumes = slices.DeleteFunc(i.volumes, func(other *Volume) bool { return other == v })
+	}
+	v.Status, v.instance, v.users = status, "", true
+}
+
+// Hibernate ends an instance and keeps its volumes for the user, detached.
+func (a *Account) Hibernate(instanceID string) {
+	defer a.lock()()
+	m, _ := a.cloud.Machine(instanceID)
+	for _, v := range a.instanceOf(m).volumes {
+		v.fate, v.users = detached, true
+	}
+	a.cloud.Evict(instanceID)
+}
+
 func (a *Account) addVolume(v *Volume, instanceID string) {
 	v.ID, v.Status, v.created = sim.NewID(), detached, time.Now()
 	a.volumes[v.ID] = v
@@ -86,6 +111,8 @@ func (a *Account) settle() {
 		}
 		for _, v := range i.volumes {
 			a.move(v, v.fate)
+			// What a user's own delete leaves is theirs to keep or restore.
+			v.users = v.users || !i.Spot && !i.deletedByClient
 		}
 		if i.volumes = nil; !known {
 			delete(a.instances, id)

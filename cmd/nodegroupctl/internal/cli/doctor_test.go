@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/doctor"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 )
@@ -85,5 +87,22 @@ func TestDoctorFindsMarksThatAnotherProviderLeft(t *testing.T) {
 		require.Equal(t, []string{"warning changes"}, w.complaints(exitOK))
 		w.run("doctor").prints(`cannot lose nodes: .*kubectl .* cluster.x-k8s.io/delete-machine-`)
 		w.run("groups").prints(`^workers .* cannot shrink: `)
+	})
+}
+
+func TestDoctorListsVolumesThatAreLeftBilling(t *testing.T) {
+	inWorld(t, datacrunchsim.Face, func(t *testing.T, w *world) {
+		account := datacrunchsim.AccountOf(w.Cloud)
+		account.AddVolume("a user's own", "")
+		require.Empty(t, w.complaints(exitOK))
+		account.Hibernate(w.machines()[0].ID)
+		trashed := account.Volumes()[2]
+		account.Trash(trashed.ID)
+		time.Sleep(time.Minute)
+		require.Equal(t, []string{"warning volumes"}, w.complaints(exitOK))
+		w.run("doctor").prints(`! volumes +ngk-\S+-os \(50 GB, \S+\) has no machine, and is billed$`, trashed.Name+` .* is in the trash`, `^No faults, 1 warning\.$`)
+
+		w.Inject(sim.Reply(http.StatusForbidden, func(r sim.Request) bool { return strings.Contains(r.Path, "/volumes") }, sim.Always))
+		w.run("doctor").exits(exitOK).prints(`! volumes +cannot tell`)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/config"
+	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -90,8 +91,9 @@ func Examine(ctx context.Context, source config.Source, opts ...nodegroup.Option
 type exam struct {
 	config.Cloud
 	report
-	client *nodegroup.Client
-	groups []nodegroup.Group
+	client    *nodegroup.Client
+	groups    []nodegroup.Group
+	leftovers leftovers.Report
 	// answered says that any reply came, and forbidden that one was a 403.
 	answered, forbidden atomic.Bool
 }
@@ -116,7 +118,7 @@ func (e *exam) run(ctx context.Context, opts []nodegroup.Option) {
 	}
 	e.ok("config", "complete")
 	began := time.Now()
-	if e.groups, err = e.client.Groups(ctx); err != nil {
+	if e.groups, err = e.client.Groups(leftovers.Ask(ctx, &e.leftovers)); err != nil {
 		e.diagnose(err)
 		return
 	}
@@ -124,6 +126,9 @@ func (e *exam) run(ctx context.Context, opts []nodegroup.Option) {
 	e.ok("credentials", "accepted")
 	e.add(Note, "permissions", "", "may list; the right to write cannot be tested by reading (see %s)", e.page())
 	e.checkScope()
+	if err := e.leftovers.Err; err != nil {
+		e.add(Warning, "volumes", "Check the permissions in "+e.page()+".", "cannot tell whether any are left billing: %s", cause(err))
+	}
 
 	reports := make([]report, len(e.groups))
 	var all sync.WaitGroup

@@ -9,6 +9,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -33,6 +34,7 @@ func (e *exam) examineGroup(ctx context.Context, group nodegroup.Group) report {
 	g.checkFailures(ctx)
 	g.checkZero(ctx)
 	g.checkPrice(ctx)
+	g.checkLeftovers(e.leftovers.Volumes)
 	return g.report
 }
 
@@ -131,5 +133,18 @@ func (g *groupExam) checkPrice(ctx context.Context) {
 		g.add(Note, "price", "", "unknown; set price for the group if the price expander is used")
 	default:
 		g.add(Warning, "price", "Set price for the group in the file, or check the permissions in "+g.page+".", "%s", cause(err))
+	}
+}
+
+// checkLeftovers lists the volumes that clean-up leaves alone, since a user may want their data.
+func (g *groupExam) checkLeftovers(volumes []leftovers.Volume) {
+	for _, v := range volumes {
+		switch {
+		case v.Group != g.ID:
+		case v.Trashed:
+			g.add(Note, "volumes", "", "%s (%d GB, %s) is in the trash, where it holds storage quota", v.Name, v.GB, v.ID)
+		default:
+			g.add(Warning, "volumes", "Delete it in the cloud's console, or rename it if you mean to keep it.", "%s (%d GB, %s) has no machine, and is billed", v.Name, v.GB, v.ID)
+		}
 	}
 }
