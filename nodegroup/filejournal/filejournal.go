@@ -52,7 +52,7 @@ func (j *Journal) Load(_ context.Context, key string) ([]byte, string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, "", nil
 	} else if err != nil {
-		return nil, "", failure("cannot read the journal", err)
+		return nil, "", failure(err)
 	}
 	entry, err := envelope.Decode(stored)
 	if err != nil {
@@ -65,7 +65,7 @@ func (j *Journal) Load(_ context.Context, key string) ([]byte, string, error) {
 // and fails with [nodegroup.ErrBusy] if ctx ends first.
 func (j *Journal) Save(ctx context.Context, key string, data []byte, version string) (string, error) {
 	if err := os.MkdirAll(j.dir, privateDir); err != nil {
-		return "", failure("cannot write the journal", err)
+		return "", failure(err)
 	}
 	j.expire(ctx)
 	held, err := lock(ctx, j.path(key))
@@ -81,7 +81,7 @@ func (j *Journal) Save(ctx context.Context, key string, data []byte, version str
 	}
 	entry := envelope.New(key, data)
 	if err := retryOnWindows(func() error { return atomicwriter.WriteFile(j.path(key), entry.Encode(), privateFile) }); err != nil {
-		return "", failure("cannot write the journal", err)
+		return "", failure(err)
 	}
 	j.syncDir()
 	return entry.Version, nil
@@ -109,10 +109,10 @@ func retryOnWindows(operation func() error) error {
 	}
 }
 
-func failure(message string, cause error) error {
+func failure(cause error) error {
 	kind := nodegroup.ErrUnavailable
 	if errors.Is(cause, fs.ErrPermission) || errors.Is(cause, syscall.EROFS) {
 		kind = nodegroup.ErrDenied
 	}
-	return &nodegroup.Error{Kind: kind, Message: message, Err: cause}
+	return &nodegroup.Error{Kind: kind, Err: cause}
 }

@@ -90,7 +90,7 @@ func TestKindsOfFailure(t *testing.T) {
 	for cause, kind := range map[error]error{
 		fs.ErrPermission: nodegroup.ErrDenied, syscall.EROFS: nodegroup.ErrDenied, syscall.ENOSPC: nodegroup.ErrUnavailable,
 	} {
-		require.ErrorIs(t, failure("cannot write", &fs.PathError{Op: "open", Path: "a", Err: cause}), kind)
+		require.ErrorIs(t, failure(&fs.PathError{Op: "open", Path: "a", Err: cause}), kind)
 	}
 	notAFolder := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(notAFolder, nil, privateFile))

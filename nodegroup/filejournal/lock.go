@@ -20,16 +20,16 @@ func lock(ctx context.Context, entryPath string) (*flock.Flock, error) {
 	for {
 		held := flock.New(path, flock.SetPermissions(privateFile))
 		if _, err := held.TryLockContext(ctx, lockPoll); err != nil && ctx.Err() != nil {
-			return nil, &nodegroup.Error{Kind: nodegroup.ErrBusy, Message: "gave up waiting for the journal's lock " + path, Err: err}
+			return nil, &nodegroup.Error{Kind: nodegroup.ErrBusy, Message: "gave up waiting for the lock " + path, Err: err}
 		} else if err != nil {
-			return nil, failure("cannot lock the journal", err)
+			return nil, failure(err)
 		}
 		// The lock's file is deleted with an expired entry. A lock on a deleted file
 		// keeps nobody out, so it is taken again.
 		locked, err := held.Stat()
 		if err != nil {
 			_ = held.Close()
-			return nil, failure("cannot lock the journal", err)
+			return nil, failure(err)
 		}
 		if current, err := os.Stat(path); err == nil && os.SameFile(locked, current) {
 			return held, nil

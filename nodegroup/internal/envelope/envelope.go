@@ -55,7 +55,7 @@ func Decode(stored []byte) (Envelope, error) {
 
 // Unreadable returns the error for an entry that Decode refuses.
 func Unreadable(key string, cause error, resetHint string) error {
-	return nodegroup.Errorf(nodegroup.ErrInvalid, "the journal's entry %q cannot be read: %v. To reset it, once no change is under way, %s", key, cause, resetHint)
+	return nodegroup.Errorf(nodegroup.ErrInvalid, "entry %q: %v. Once nothing has written to the group for 10 minutes, reset it: %s", key, cause, resetHint)
 }
 
 // maxReadable keeps a name well within the limits of file systems and ConfigMaps.

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	namespace = "kube-system"
-	name      = "nodegroupkit-journal"
+	namespace    = "kube-system"
+	name         = "nodegroupkit-journal"
+	theConfigMap = "the ConfigMap " + namespace + "/" + name
 
 	fieldManager   = "nodegroupkit"
 	requestTimeout = 10 * time.Second
@@ -139,7 +140,7 @@ func (a *api) hasNode(ctx context.Context, matches func(providerID string) bool)
 	for next := ""; ; {
 		var page corev1.NodeList
 		if err := a.client.Get().Resource("nodes").Param("limit", nodesPerPage).Param("continue", next).Do(ctx).Into(&page); err != nil {
-			return false, a.failure("list the Nodes", err)
+			return false, a.failure("the Nodes", err)
 		}
 		for i := range page.Items {
 			if matches(page.Items[i].Spec.ProviderID) {
@@ -153,10 +154,10 @@ func (a *api) hasNode(ctx context.Context, matches func(providerID string) bool)
 }
 
 // failure never gives a kind such as ErrNotFound, which a caller would take to be about its group.
-func (a *api) failure(action string, cause error) error {
+func (a *api) failure(subject string, cause error) error {
 	kind := nodegroup.ErrUnavailable
 	if apierrors.IsUnauthorized(cause) || apierrors.IsForbidden(cause) {
 		kind = nodegroup.ErrDenied
 	}
-	return &nodegroup.Error{Kind: kind, Message: fmt.Sprintf("cannot %s of the cluster %s", action, a.host), Err: cause}
+	return &nodegroup.Error{Kind: kind, Message: subject + " at " + a.host, Err: cause}
 }

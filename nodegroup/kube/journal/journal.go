@@ -50,7 +50,7 @@ type load struct {
 func (j *Journal) Load(ctx context.Context, key string) ([]byte, string, error) {
 	var call load
 	if err := j.loads.do(ctx, &call); err != nil {
-		return nil, "", j.api.failure("read the journal", err)
+		return nil, "", j.api.failure(theConfigMap, err)
 	} else if call.err != nil {
 		return nil, "", call.err
 	}
@@ -68,7 +68,7 @@ func (j *Journal) loadAll(ctx context.Context, calls []*load) {
 func (j *Journal) get(ctx context.Context) (*configMap, error) {
 	current, err := j.api.get(ctx)
 	if err != nil {
-		return nil, j.api.failure("read the journal", err)
+		return nil, j.api.failure(theConfigMap, err)
 	}
 	j.latest.Store(current)
 	return current, nil
@@ -95,7 +95,7 @@ func (j *Journal) Save(ctx context.Context, key string, data []byte, version str
 	// The call may go on after ctx has ended, so it must not share the caller's memory.
 	call := save{entry: envelope.New(key, append([]byte(nil), data...)), replaces: version}
 	if err := j.saves.do(ctx, &call); err != nil {
-		return "", j.api.failure("write the journal", err)
+		return "", j.api.failure(theConfigMap, err)
 	} else if call.err != nil {
 		return "", call.err
 	}
@@ -109,12 +109,12 @@ func (j *Journal) Check(ctx context.Context) error {
 		return err
 	}
 	if err := j.api.mayWrite(ctx); err != nil {
-		return j.api.failure("write the journal", err)
+		return j.api.failure(theConfigMap, err)
 	}
 	return nil
 }
 
 // ResetHint tells a person how to delete the entry.
 func (j *Journal) ResetHint(key string) string {
-	return fmt.Sprintf(`run: kubectl --namespace %s patch configmap %s --type merge --patch '{"data":{"%s":null}}'`, namespace, name, envelope.Name(key))
+	return fmt.Sprintf(`run kubectl --namespace %s patch configmap %s --type merge --patch '{"data":{"%s":null}}'`, namespace, name, envelope.Name(key))
 }

@@ -50,7 +50,7 @@ func (j *Journal) saveAll(ctx context.Context, calls []*save) {
 				return
 			}
 			if !apierrors.IsConflict(err) && (!apierrors.IsNotFound(err) || !current.exists()) {
-				err = j.api.failure("write the journal", err)
+				err = j.api.failure(theConfigMap, err)
 				break
 			}
 		}
@@ -81,7 +81,7 @@ func (j *Journal) withSaves(data entries, calls []*save) entries {
 			if next, fits := data.with(call.entry, now); fits {
 				data = next
 			} else {
-				call.err = nodegroup.Errorf(nodegroup.ErrUnavailable, "the journal %s/%s is full of entries that are in use, and has no room for %q", namespace, name, call.entry.Key)
+				call.err = nodegroup.Errorf(nodegroup.ErrUnavailable, "%s is full of entries that are in use, and has no room for %q", theConfigMap, call.entry.Key)
 			}
 		}
 	}

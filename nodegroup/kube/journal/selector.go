@@ -58,6 +58,8 @@ type Selector struct {
 
 	mu      sync.Mutex
 	clients []nodegroup.Snapshotter
+	// keys holds those that have been loaded, which are the clients' groups.
+	keys map[string]bool
 	// inCluster holds the clouds that are known to belong to the cluster.
 	inCluster map[string]bool
 	// notFoundAt is when none of a cloud's machines was last found among the Nodes.
@@ -71,7 +73,10 @@ type Selector struct {
 // [Selector.Add]. It sends nothing. It fails if a named cluster cannot be found.
 func Select(options Options) (*Selector, error) {
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	s := &Selector{options: options, local: filejournal.Default(options.Logger), inCluster: map[string]bool{}, notFoundAt: map[string]time.Time{}}
+	s := &Selector{
+		options: options, local: filejournal.Default(options.Logger),
+		keys: map[string]bool{}, inCluster: map[string]bool{}, notFoundAt: map[string]time.Time{},
+	}
 	named := options.Kubeconfig != "" || options.Context != "" || options.Required
 	if options.NoCluster && named {
 		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "a cluster is both asked for and ruled out")
@@ -104,10 +109,14 @@ func (s *Selector) InCluster(cloud string) bool {
 	return s.forAll || s.inCluster[cloud]
 }
 
-// Check is [Journal.Check], and nil if there is no cluster.
+// Check is [Journal.Check] for the cluster. If there is none, it fails with
+// [nodegroup.ErrNotFound].
 func (s *Selector) Check(ctx context.Context) error {
-	if s.cluster == nil {
-		return s.unusable
+	switch {
+	case s.noCluster():
+		return nodegroup.Errorf(nodegroup.ErrNotFound, "there is no cluster for the journal")
+	case s.unusable != nil:
+		return s.advise(s.unusable)
 	}
 	return s.cluster.Check(ctx)
 }
@@ -125,6 +134,9 @@ func (s *Selector) Load(ctx context.Context, key string) ([]byte, string, error)
 	if s.noCluster() {
 		return s.local.Load(ctx, key)
 	}
+	s.mu.Lock()
+	s.keys[key] = true
+	s.mu.Unlock()
 	data, version, err := s.loadFromCluster(ctx, key)
 	switch inCluster := s.InCluster(cloudOf(key)); {
 	case inCluster && (err == nil || errors.Is(err, nodegroup.ErrInvalid)):
@@ -153,7 +165,8 @@ func (s *Selector) loadFromCluster(ctx context.Context, key string) (data []byte
 			return data, version, err
 		}
 	}
-	if err != nil && s.options.ForReading && ctx.Err() == nil {
+	// A client's list has a limit as short as ours, so it may be ctx that ran out.
+	if err != nil && s.options.ForReading && !errors.Is(ctx.Err(), context.Canceled) {
 		s.leaveOut(err)
 	}
 	return nil, "", err

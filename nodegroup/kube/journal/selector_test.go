@@ -134,7 +134,11 @@ func TestTheCurrentClusterIsUsedForTheCloudsThatItHasEntriesOf(t *testing.T) {
 	journaltest.Save(t, open(t, u.APIServer), "datacrunch/a", empty)
 	journaltest.Save(t, open(t, u.APIServer), "scaleway/of-another-account", empty)
 	s := u.selects(Options{})
-	journaltest.Load(t, s, "datacrunch/a")
+	// It is enough that the client has asked for the entry.
+	gaveUp, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, _, err := s.Load(gaveUp, "datacrunch/a")
+	require.ErrorIs(t, err, context.Canceled)
 	assert.Equal(t, "cluster", u.savesTo(s, "datacrunch/b"))
 	assert.Equal(t, "files", u.savesTo(s, key))
 }

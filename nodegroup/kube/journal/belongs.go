@@ -2,39 +2,45 @@ package journal
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/envelope"
 )
 
-// recheckNodesAfter spares the saves of one write a list of Nodes each.
-const recheckNodesAfter = 30 * time.Second
+// recheckAfter spares the saves of one write a list of Nodes each.
+const recheckAfter = 30 * time.Second
 
-// belongsToCluster looks for the cloud's machines among the Nodes, unless the answer is known.
+// belongsToCluster asks the cluster about a cloud, unless the answer is known.
 func (s *Selector) belongsToCluster(ctx context.Context, cloud string) (bool, error) {
 	if s.InCluster(cloud) {
 		return true, nil
 	}
 	s.mu.Lock()
-	clients, notFoundAt := s.clients, s.notFoundAt[cloud]
+	clients, keys, notFoundAt := s.clients, slices.Collect(maps.Keys(s.keys)), s.notFoundAt[cloud]
 	s.mu.Unlock()
-	if time.Since(notFoundAt) < recheckNodesAfter {
+	if time.Since(notFoundAt) < recheckAfter {
 		return false, nil
 	}
 	machines, listed := providerIDs(clients, cloud)
 	if !listed {
 		return false, nodegroup.Errorf(nodegroup.ErrUnavailable, "cannot tell whether the groups of %s are the cluster's, since no client that was added has listed them", cloud)
 	}
-	if len(machines) == 0 {
-		// Only the journal can tell, so it must be readable. Load has looked at its entries.
-		_, err := s.cluster.get(ctx)
-		return false, err
+
+	// The Loads of the cloud's other groups may have given up before the cluster answered.
+	current, err := s.cluster.get(ctx)
+	found := err == nil && slices.ContainsFunc(keys, func(key string) bool { return cloudOf(key) == cloud && current.data[envelope.Name(key)] != "" })
+	// The Nodes can show that a cluster is a stranger's even if it denies its journal.
+	if !found && len(machines) > 0 && (err == nil || errors.Is(err, nodegroup.ErrDenied)) {
+		found, err = s.cluster.api.hasNode(ctx, func(providerID string) bool { return machines[strings.ToLower(providerID)] })
 	}
-	found, err := s.cluster.api.hasNode(ctx, func(providerID string) bool { return machines[strings.ToLower(providerID)] })
 	if found {
 		s.markInCluster(cloud)
-	} else if err == nil {
+	} else if err == nil && len(machines) > 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.notFoundAt[cloud] = time.Now()
