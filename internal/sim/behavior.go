@@ -7,6 +7,9 @@ type Behavior struct {
 	// Groupless means that there is no target: machines are made one by one, with
 	// [Fleet.Create], and are never replaced.
 	Groupless bool
+	// IDSeed, if not 0, sets the fleet's groups apart from those that other processes
+	// simulate, so that a journal does not take them for the same.
+	IDSeed uint32
 
 	// A new machine gets its server after ServerTime and runs after BootTime, both
 	// counted from its order. A deleted one is gone after DeleteTime.

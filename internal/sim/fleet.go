@@ -89,6 +89,14 @@ func NewID() string {
 	return fmt.Sprintf("%08x-0000-4000-8000-%012x", n*2654435761&0xffffffff, n)
 }
 
+// NewGroupID is [NewID] under [Behavior.IDSeed], for what a journal knows a group by.
+func (f *Fleet) NewGroupID() string {
+	if f.Behavior.IDSeed == 0 {
+		return NewID()
+	}
+	return fmt.Sprintf("%08x%s", f.Behavior.IDSeed, NewID()[8:])
+}
+
 // lock brings the fleet up to the present and returns the unlock.
 func (f *Fleet) lock() func() {
 	f.mu.Lock()
@@ -133,7 +141,7 @@ func (f *Fleet) find(name string) *group {
 // AddGroup adds a group whose machines have long been running, and returns its ID.
 func (f *Fleet) AddGroup(spec GroupSpec) string {
 	defer f.lock()()
-	g := &group{Group: Group{ID: NewID(), Name: spec.Name, Min: spec.Min, Max: spec.Max, Target: spec.Size, Foreign: spec.Foreign}, stock: -1}
+	g := &group{Group: Group{ID: f.NewGroupID(), Name: spec.Name, Min: spec.Min, Max: spec.Max, Target: spec.Size, Foreign: spec.Foreign}, stock: -1}
 	f.groups, f.byID[g.ID] = append(f.groups, g), g
 	for i := range spec.Size {
 		m := f.order(g, "", nil)

@@ -113,7 +113,7 @@ func (a *Account) place(i *instance, hostname string) (m sim.Machine, err error)
 	if limited && stock == 0 {
 		return m, sim.ErrNoStock
 	}
-	if err = sim.ErrNotFound; i.Tags[clusterTag] == ClusterName {
+	if err = sim.ErrNotFound; i.Tags[clusterTag] == clusterOf(a.cloud) {
 		m, err = a.cloud.Create(i.Tags[groupTag], hostname)
 	}
 	if errors.Is(err, sim.ErrNotFound) {

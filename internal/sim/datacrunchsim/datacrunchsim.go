@@ -69,6 +69,14 @@ func Variants() []sim.Face {
 	}
 }
 
+// clusterOf is ClusterName, unless the groups are to differ from another process's.
+func clusterOf(cloud *sim.Cloud) string {
+	if seed := cloud.Behavior.IDSeed; seed != 0 {
+		return fmt.Sprintf("%s-%08x", ClusterName, seed)
+	}
+	return ClusterName
+}
+
 func config(cloud *sim.Cloud, url string) string {
 	var entry strings.Builder
 	fmt.Fprintf(&entry, `datacrunch:
@@ -83,7 +91,7 @@ func config(cloud *sim.Cloud, url string) string {
     sshKeyIDs: [%s]
     script: {inline: "echo joining as $PROVIDER_ID"}
   groups:
-`, ClusterName, ClientID, cloud.Secret(), url+BasePath, InstanceType, Location, Image, SSHKeyID)
+`, clusterOf(cloud), ClientID, cloud.Secret(), url+BasePath, InstanceType, Location, Image, SSHKeyID)
 	for _, g := range cloud.Groups() {
 		if !g.Foreign {
 			fmt.Fprintf(&entry, "    - {name: %q, minSize: %d, maxSize: %d}\n", g.Name, g.Min, g.Max)

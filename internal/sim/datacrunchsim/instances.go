@@ -54,7 +54,7 @@ func (a *Account) instanceOf(m sim.Machine) *instance {
 // enter makes the record of a machine that was put straight into the fleet. A foreign
 // group has the same name in its cluster as the largest group of ours.
 func (a *Account) enter(m sim.Machine, g sim.Group, all []sim.Group) *instance {
-	tags := map[string]string{clusterTag: ClusterName, groupTag: g.Name}
+	tags := map[string]string{clusterTag: clusterOf(a.cloud), groupTag: g.Name}
 	if g.Foreign {
 		largest := -1
 		for _, other := range all {
@@ -62,7 +62,7 @@ func (a *Account) enter(m sim.Machine, g sim.Group, all []sim.Group) *instance {
 				tags[groupTag], largest = other.Name, other.Max
 			}
 		}
-		tags[clusterTag] = ClusterName + "-2"
+		tags[clusterTag] = clusterOf(a.cloud) + "-2"
 	}
 	i := &instance{Instance: Instance{Offer: Offer{Location: Location}, Type: InstanceType, Tags: tags}}
 	a.instances[m.ID] = i

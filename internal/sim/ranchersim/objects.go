@@ -18,7 +18,9 @@ const (
 )
 
 // Cluster returns the provisioning Cluster that has those of the groups that are not foreign.
-func Cluster(groups ...sim.Group) sim.Object {
+func Cluster(groups ...sim.Group) sim.Object { return clusterWithUID(sim.NewID(), groups...) }
+
+func clusterWithUID(uid string, groups ...sim.Group) sim.Object {
 	pools := []any{}
 	for _, g := range groups {
 		if !g.Foreign {
@@ -27,7 +29,7 @@ func Cluster(groups ...sim.Group) sim.Object {
 	}
 	return sim.Object{
 		"apiVersion": "provisioning.cattle.io/v1", "kind": "Cluster",
-		"metadata": sim.Object{"name": ClusterName, "namespace": Namespace, "uid": sim.NewID()},
+		"metadata": sim.Object{"name": ClusterName, "namespace": Namespace, "uid": uid},
 		"spec":     sim.Object{"kubernetesVersion": "v1.34.3+rke2r1", "rkeConfig": sim.Object{"machinePools": pools}},
 	}
 }

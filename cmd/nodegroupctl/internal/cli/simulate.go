@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strconv"
@@ -98,6 +99,7 @@ func (a *app) simulate(ctx context.Context, chosen []sim.Face, s simulation) err
 		if port != 0 {
 			port += i
 		}
+		face.Behavior.IDSeed = rand.Uint32() //nolint:gosec // It need only differ from earlier runs'.
 		server, err := faces.Listen(ctx, faces.Faster(face, s.speed), port, groups...)
 		if err != nil {
 			return err
