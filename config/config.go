@@ -8,9 +8,11 @@ package config
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/filejournal"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/multi"
 )
 
@@ -31,7 +33,8 @@ type Source struct {
 	ignoreEnvironment bool
 }
 
-// Client is what [Open] returns: one cloud's client, or several as one.
+// Client is what [Open] returns: one cloud's client, or several as one. It is
+// always a [nodegroup.Snapshotter] too.
 type Client interface {
 	nodegroup.NodeGroupClient
 	nodegroup.Pricer
@@ -47,13 +50,16 @@ type Cloud struct {
 	Prefix string
 	// Groups holds the names that the configuration has settings for.
 	Groups []string
+	// IgnoreEnvironment says that the file takes nothing from the environment, which
+	// includes the user's kubeconfig.
+	IgnoreEnvironment bool
 
 	connect connector
 	opts    []nodegroup.Option
 }
 
-// Connect returns a client of this cloud alone, without the prefix. It sends
-// nothing. The options go after the configuration's own.
+// Connect returns a client of this cloud alone, without the prefix and with its
+// journal in memory. It sends nothing. The options go after the configuration's own.
 func (c Cloud) Connect(opts ...nodegroup.Option) (*nodegroup.Client, error) {
 	return c.connect(slices.Concat(c.opts, opts)...)
 }
@@ -90,7 +96,11 @@ func Open(source Source, opts ...nodegroup.Option) (Client, error) {
 }
 
 // Join returns one client for all the clouds. It sends nothing.
+//
+// Unless an option sets another, the journal is [filejournal.Default], which warns
+// through [slog.Default] if it has no folder.
 func Join(clouds []Cloud, opts ...nodegroup.Option) (Client, error) {
+	opts = append([]nodegroup.Option{nodegroup.WithJournal(filejournal.Default(slog.Default()))}, opts...)
 	members := make([]multi.Member, len(clouds))
 	var errs []error
 	for i, cloud := range clouds {

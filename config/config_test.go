@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -51,6 +52,12 @@ func saved(t *testing.T, content string) string {
 	return path
 }
 
+// open is Open for a user who has an empty home.
+func open(t *testing.T, source Source, opts ...nodegroup.Option) (Client, error) {
+	testenv.Isolate(t)
+	return Open(source, opts...)
+}
+
 func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
 	for name, content := range map[string]string{
 		"clean":         everyKey,
@@ -62,7 +69,7 @@ func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "workers", Size: 1, Min: 1, Max: 1})
 			t.Setenv("THE_KEY", cloud.Secret())
-			client, err := Open(Source{File: saved(t, content)}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
+			client, err := open(t, Source{File: saved(t, content)}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 			require.NoError(t, err)
 
 			group, err := client.Group(t.Context(), "scw-workers")
@@ -107,7 +114,7 @@ func TestABadFileNamesItsFault(t *testing.T) {
 		"aliasing":              bomb,
 		"limit of 1 MiB":        everyKey + strings.Repeat("# padding\n", 1<<17),
 	} {
-		_, err := Open(Source{File: saved(t, content)})
+		_, err := open(t, Source{File: saved(t, content)})
 		require.ErrorIs(t, err, nodegroup.ErrInvalid, says)
 		assert.ErrorContains(t, err, says)
 	}
@@ -117,7 +124,7 @@ func TestMissingValuesOfAllCloudsAreReportedTogether(t *testing.T) {
 	for _, name := range []string{"CLUSTER_ID", "SCW_REGION", "SCW_DEFAULT_REGION", "SCW_SECRET_KEY"} {
 		t.Setenv(name, "")
 	}
-	_, err := Open(Source{File: saved(t, "clouds:\n- scaleway: {region: fr-par, secretKey: k}\n- scaleway: {clusterID: "+scalewaysim.ClusterID+"}\n")})
+	_, err := open(t, Source{File: saved(t, "clouds:\n- scaleway: {region: fr-par, secretKey: k}\n- scaleway: {clusterID: "+scalewaysim.ClusterID+"}\n")})
 	for _, variable := range []string{"CLUSTER_ID", "SCW_REGION", "SCW_SECRET_KEY"} {
 		assert.ErrorContains(t, err, variable)
 	}
@@ -126,16 +133,16 @@ func TestMissingValuesOfAllCloudsAreReportedTogether(t *testing.T) {
 func TestTheEnvironmentCanBeIgnored(t *testing.T) {
 	t.Setenv("SCW_SECRET_KEY", "key")
 	file := "clouds:\n- scaleway: {region: fr-par, clusterID: " + scalewaysim.ClusterID + "}\n"
-	_, err := Open(Source{File: saved(t, file)})
+	_, err := open(t, Source{File: saved(t, file)})
 	require.NoError(t, err)
-	_, err = Open(Source{File: saved(t, "ignoreEnvironment: true\n"+file)})
+	_, err = open(t, Source{File: saved(t, "ignoreEnvironment: true\n"+file)})
 	require.ErrorContains(t, err, "secretKey")
 }
 
 func TestAKeyFileAndNodesFlags(t *testing.T) {
 	cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "workers"})
 	key := saved(t, cloud.Secret()+"\n")
-	client, err := Open(Source{
+	client, err := open(t, Source{
 		File:  saved(t, strings.Replace(everyKey, "{env: THE_KEY}", "{file: "+key+"}", 1)),
 		Nodes: []string{" 1 : 3 : workers "},
 	}, nodegroup.WithHTTPClient(cloud.HTTPClient()))

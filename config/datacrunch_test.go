@@ -27,7 +27,7 @@ func TestDataCrunchEntry(t *testing.T) {
 	entry := datacrunchsim.Face.Config(cloud, sim.URL)
 	path := datacrunchFile(t, strings.Replace(entry, `inline: "echo joining as $PROVIDER_ID"`, "file: join.sh", 1))
 	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "join.sh"), []byte("echo from beside the file"), 0o600))
-	client, err := Open(Source{File: path, Nodes: []string{"0:9:b"}}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
+	client, err := open(t, Source{File: path, Nodes: []string{"0:9:b"}}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 	require.NoError(t, err)
 
 	groups, err := client.Groups(t.Context())
@@ -78,7 +78,7 @@ func TestDataCrunchProvidersFilesAndFlags(t *testing.T) {
 		} {
 			t.Setenv(name, value)
 		}
-		client, err := Open(Source{Cloud: "datacrunch", CloudConfig: c.path, Nodes: c.nodes}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
+		client, err := open(t, Source{Cloud: "datacrunch", CloudConfig: c.path, Nodes: c.nodes}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 		require.NoError(t, err, c.path)
 		groups, err := client.Groups(t.Context())
 		require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/exoscalesim"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -38,7 +39,7 @@ func TestExoscaleScopes(t *testing.T) {
 		"named pools are not widened": {"", Source{File: file("exoscale: {pools: [a]}"), Nodes: []string{"0:5:b"}, FollowNodes: true}, "a"},
 	} {
 		t.Setenv("EXOSCALE_SKS_CLUSTER_ID", c.cluster)
-		client, err := Open(c.source)
+		client, err := open(t, c.source)
 		require.NoError(t, err, name)
 		_, err = client.Locate(t.Context(), nodegroup.NodeRef{ProviderID: exoscalesim.ProviderID(cloud.Truth("b").Machines[0])})
 		assert.Equal(t, strings.Contains(c.want, "b"), err == nil, name)
@@ -52,7 +53,7 @@ func TestExoscaleScopes(t *testing.T) {
 	}
 
 	t.Setenv("EXOSCALE_SKS_CLUSTER_ID", "")
-	_, err := Open(Source{Cloud: "exoscale"})
+	_, err := open(t, Source{Cloud: "exoscale"})
 	require.ErrorIs(t, err, nodegroup.ErrInvalid)
 	require.ErrorContains(t, err, "EXOSCALE_SKS_CLUSTER_ID")
 }
@@ -63,6 +64,7 @@ func TestExoscaleFacesConfigureThemselves(t *testing.T) {
 		cloud := face.Open(sim.GroupSpec{Name: "empty", Max: 7}, sim.GroupSpec{Name: "theirs", Size: 1, Foreign: true})
 		clouds, err := Parse([]byte("clouds:\n- " + strings.ReplaceAll(face.Config(cloud, sim.URL), "\n", "\n  ")))
 		require.NoError(t, err, face.Name)
+		testenv.Isolate(t)
 		client, err := Join(clouds, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 		require.NoError(t, err, face.Name)
 		groups, err := client.Groups(t.Context())

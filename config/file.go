@@ -145,6 +145,7 @@ func parseEntry(entry map[string]section, source Source) (Cloud, error) {
 	}
 
 	cloud := Cloud{Name: kind.name, Prefix: strings.TrimSpace(shared.Prefix), Groups: slices.Sorted(maps.Keys(shared.Groups))}
+	cloud.IgnoreEnvironment = source.ignoreEnvironment
 	for _, name := range cloud.Groups {
 		opts, err := shared.Groups[name].options(name)
 		if err != nil {

@@ -19,7 +19,7 @@ var huaweiGroups = []sim.GroupSpec{{Name: "workers", Size: 2, Min: 1, Max: 9}, {
 // huaweiBounds returns the bounds of the one group that the source covers.
 func huaweiBounds(t *testing.T, cloud *sim.Cloud, source Source) []int {
 	t.Helper()
-	client, err := Open(source, nodegroup.WithHTTPClient(cloud.HTTPClient()))
+	client, err := open(t, source, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 	require.NoError(t, err)
 	groups, err := client.Groups(t.Context())
 	require.NoError(t, err)
@@ -51,7 +51,7 @@ func TestHuaweiCloudFromAFile(t *testing.T) {
 func TestHuaweiCloudASAsItsProviderIsConfigured(t *testing.T) {
 	cloud := huaweicloudsim.AS.Open(huaweiGroups...)
 	source := Source{Cloud: "huaweicloud", CloudConfig: huaweiFile(t, huaweicloudsim.CloudConfig(cloud, sim.URL))}
-	_, err := Open(source)
+	_, err := open(t, source)
 	require.ErrorContains(t, err, "name AS groups", "the whole account is never in scope")
 
 	source.Nodes = []string{"2:3:workers"}
@@ -71,6 +71,6 @@ func TestHuaweiCloudCCEFromTheEnvironment(t *testing.T) {
 
 	const entry = "clouds:\n- huaweicloud: {}\n"
 	assert.Equal(t, []int{1, 9}, huaweiBounds(t, cloud, Source{File: huaweiFile(t, entry)}))
-	_, err := Open(Source{File: huaweiFile(t, "ignoreEnvironment: true\n"+entry)})
+	_, err := open(t, Source{File: huaweiFile(t, "ignoreEnvironment: true\n"+entry)})
 	require.ErrorContains(t, err, "accessKey")
 }

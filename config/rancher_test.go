@@ -27,7 +27,7 @@ func TestRancherFromEitherFile(t *testing.T) {
 		4: {File: own},
 		7: {Cloud: "rancher", CloudConfig: providers, Nodes: []string{"0:7:workers"}},
 	} {
-		client, err := Open(source, nodegroup.WithHTTPClient(cloud.HTTPClient()))
+		client, err := open(t, source, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 		require.NoError(t, err)
 		group, err := client.Group(t.Context(), "workers")
 		require.NoError(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -30,6 +31,7 @@ func TestANewNodeJoinsUnderTheProviderIDThatIsReported(t *testing.T) {
 			" --node-taint nvidia.com/gpu=present:NoSchedule",
 		"cpu": "--node-label " + typeLabel + "CPU.4V.16G",
 	} {
+		testenv.Isolate(t)
 		cloud := datacrunchsim.Face.Open()
 		t.Setenv("VERDA_CLIENT_ID", datacrunchsim.ClientID)
 		t.Setenv("VERDA_CLIENT_SECRET", cloud.Secret())

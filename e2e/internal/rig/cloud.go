@@ -79,7 +79,7 @@ func (r *Rig) connect(c *Cloud) config.Client {
 	require.NoError(r.t, err)
 	clouds, err := config.Parse(file)
 	require.NoError(r.t, err)
-	client, err := config.Join(clouds)
+	client, err := config.Join(clouds, nodegroup.WithJournal(&nodegroup.MemoryJournal{}))
 	require.NoError(r.t, err)
 	return client
 }

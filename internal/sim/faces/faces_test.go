@@ -10,10 +10,12 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 func TestOneFileReachesEveryFace(t *testing.T) {
+	testenv.Isolate(t)
 	var entries []string
 	machines := map[string]string{}
 	for _, face := range All() {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 )
 
 // The wall time includes the simulator's. The CPU time is the command's alone.
@@ -20,13 +21,14 @@ func BenchmarkCommand(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "nodegroupctl")
 	output, err := exec.Command("go", "build", "-o", program, "../..").CombinedOutput()
 	require.NoError(b, err, "%s", output)
+	env := testenv.Variables(b.TempDir())
 	measure := func(b *testing.B, name string, args func() []string) {
 		b.Run(name, func(b *testing.B) {
 			var cpu time.Duration
 			for b.Loop() {
 				var stderr bytes.Buffer
 				command := exec.Command(program, args()...)
-				command.Stderr = &stderr
+				command.Env, command.Stderr = env, &stderr
 				require.NoError(b, command.Run(), &stderr)
 				cpu += command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 			}
@@ -36,6 +38,7 @@ func BenchmarkCommand(b *testing.B) {
 	measure(b, "version", func() []string { return []string{"version"} })
 
 	onEveryFleet(b, []shape{oneGroup, tinyGroups}, func(b *testing.B, f fleet) {
+		env = testenv.Variables(b.TempDir())
 		cloud := f.open(b)
 		api := httptest.NewServer(cloud.Face())
 		defer api.Close()

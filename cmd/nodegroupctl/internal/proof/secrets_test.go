@@ -33,6 +33,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/huaweicloud"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/metrics"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
@@ -247,6 +248,7 @@ func (o *output) command(ctx context.Context, file string, args ...string) int {
 }
 
 func TestNoSecretInAComplaintAboutTheConfig(t *testing.T) {
+	testenv.Isolate(t)
 	// Each is a slip in writing the secret, which is %s.
 	slips := []string{
 		`"%s`, `'%s`, `[%s]`, `{%s}`, `{value: %s}`, `{file: a, env: %s}`, `*%s`, `!!int %s`, `!!binary "%s"`, `@%s`, "%s: x",
@@ -277,6 +279,7 @@ func TestNoSecretFromTheCommand(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, face sim.Face) {
 		for name, strike := range strikes {
 			t.Run(name, func(t *testing.T) {
+				testenv.Isolate(t)
 				cloud := face.Open(groupsOf(1, 3)...)
 				o := watching(t, cloud.Secret())
 				// The command waits in real time, so the failure is one that is not retried.
