@@ -90,8 +90,12 @@ func TestAnOutagePutsFewCreatesInDoubt(t *testing.T) {
 		_, err := w.client.Resize(w.Context(), gpu, nodegroup.By(200))
 		require.ErrorIs(w, err, nodegroup.ErrOutcomeUnknown)
 		assert.Less(w, len(w.cloud.Requests(creates)), 2*parallel)
-		time.Sleep(lag)
-		assert.Empty(w, w.nodes())
+		time.Sleep(2*time.Minute + lag)
+		nodes := w.nodes()
+		assert.Len(w, nodes, len(w.cloud.Requests(creates)))
+		for _, node := range nodes {
+			assert.Equal(w, nodegroup.StateFailed, node.State)
+		}
 	})
 }
 

@@ -88,7 +88,7 @@ func TestDeletingByHostnameAMachineWhoseReplyWasLost(t *testing.T) {
 		w.cloud.Inject(sim.Fault{Match: creates, Effect: sim.LoseReply})
 		_, err := w.client.Resize(w.within(3*time.Second), gpu, nodegroup.By(1))
 		require.ErrorIs(w, err, nodegroup.ErrOutcomeUnknown)
-		deletions, err := w.client.DeleteNodes(w.Context(), gpu, []nodegroup.NodeRef{{Name: w.nodes()[0].Name}})
+		deletions, err := w.client.DeleteNodes(w.within(2*lag), gpu, []nodegroup.NodeRef{{Name: w.nodes()[0].Name}})
 		require.NoError(w, err)
 		assert.Equal(w, nodegroup.OutcomeAccepted, deletions[0].Outcome)
 		assert.Empty(w, w.machines())

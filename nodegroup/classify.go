@@ -94,3 +94,13 @@ func (e *Error) inDoubt() *Error {
 	clone.Kind, clone.retryable = ErrOutcomeUnknown, false
 	return &clone
 }
+
+// settled returns e as the failure of something that is known not to have happened, even if
+// e is the lost reply of another request.
+func (e *Error) settled() *Error {
+	clone := *e
+	if e.Is(ErrOutcomeUnknown) {
+		clone.Kind = ErrUnavailable
+	}
+	return &clone
+}

@@ -14,11 +14,16 @@ import (
 
 // Client is a [NodeGroupClient] and [Pricer] for one cloud. Get one from that
 // cloud's package.
+//
+// It knows no rule about sizes or slots: each group's ledger has those. Client reads
+// the cloud, keeps the journal, and carries out what the ledger plans.
 type Client struct {
 	driver Driver
 	traits Traits
 	opts   options
 	log    *slog.Logger
+	// journal is the user's, or else one that only this client has.
+	journal Journal
 
 	// clock orders reads and writes, which may share a timestamp.
 	clock atomic.Uint64
@@ -27,16 +32,23 @@ type Client struct {
 	// wake tells Run that its next refresh may be due sooner.
 	wake chan struct{}
 
-	// mu guards what follows, and every groupState and entry.
+	// mu guards what follows, and every groupState and call.
 	mu     sync.RWMutex
 	groups map[string]*groupState
-	// named finds groups by alias or name.
-	named map[string][]*groupState
-	nodes index
-	// unbuilt holds the groups whose nodes do not show their latest write yet.
-	unbuilt map[*groupState]bool
-	// listed is the start of the last good list.
-	listed stamp
+	// sorted holds the groups that exist, by name, and named finds them by alias or name.
+	sorted []*groupState
+	named  map[string][]*groupState
+	nodes  index
+	// snapshot is nil if something has changed since it was made.
+	snapshot *Snapshot
+	// settingsOf holds, by a group's ID, the places in opts.groups of the settings that
+	// have matched it. unmatched is the place of bounds that never have, or -1.
+	settingsOf map[string][]int
+	unmatched  int
+
+	// listed is the start of the last good list, and listEnded its end.
+	listed    stamp
+	listEnded time.Time
 	// listErr is the failure of the last list, which ended at listFailed.
 	listErr    *Error
 	listFailed stamp
@@ -50,6 +62,7 @@ type Client struct {
 var (
 	_ NodeGroupClient = (*Client)(nil)
 	_ Pricer          = (*Client)(nil)
+	_ Snapshotter     = (*Client)(nil)
 )
 
 // stamp is a moment, and its place in the client's order of events.
@@ -83,6 +96,10 @@ func New(connect func(transport.Config) (Driver, error), opts ...Option) (*Clien
 	if traits.Keys == nil {
 		traits.Keys = providerIDAsKey
 	}
+	journal := all.journal
+	if journal == nil {
+		journal = new(MemoryJournal)
+	}
 	return &Client{
 		driver:   driver,
 		traits:   traits,
@@ -92,7 +109,10 @@ func New(connect func(transport.Config) (Driver, error), opts ...Option) (*Clien
 		wake:     make(chan struct{}, 1),
 		groups:   map[string]*groupState{},
 		nodes:    newIndex(),
-		unbuilt:  map[*groupState]bool{},
+		journal:  journal,
+
+		settingsOf: map[string][]int{},
+		unmatched:  -1,
 	}, nil
 }
 
@@ -118,28 +138,41 @@ func (c *Client) Groups(ctx context.Context) ([]Group, error) {
 	if err := c.ensureFresh(ctx); err != nil {
 		return nil, c.report("list groups", "", err)
 	}
-	c.mu.RLock()
-	groups := make([]Group, 0, len(c.groups))
-	for _, g := range c.groups {
-		if !g.gone {
-			groups = append(groups, g.view())
-		}
+	snapshot := c.Snapshot()
+	groups := make([]Group, len(snapshot.Groups))
+	for i, g := range snapshot.Groups {
+		groups[i] = g.Group
+		groups[i].Aliases = slices.Clone(g.Aliases)
 	}
-	c.mu.RUnlock()
-	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return groups, nil
 }
 
 // Group implements [NodeGroupClient].
 func (c *Client) Group(ctx context.Context, group string) (found Group, err error) {
-	err = c.readGroup(ctx, group, func(g *groupState) { found = g.view() })
+	err = c.readGroup(ctx, group, func(g *groupState) { found = g.describe() })
 	return found, c.report("get group", group, err)
 }
 
 // Nodes implements [NodeGroupClient].
-func (c *Client) Nodes(ctx context.Context, group string) (nodes []Node, err error) {
-	err = c.readGroup(ctx, group, func(g *groupState) { nodes = g.nodes() })
-	return nodes, c.report("list nodes of", group, err)
+func (c *Client) Nodes(ctx context.Context, group string) ([]Node, error) {
+	var shared []Node
+	var unread *Error
+	err := c.readGroup(ctx, group, func(g *groupState) {
+		if shared = g.nodes; g.group.Observed.IsZero() {
+			unread = g.listErr
+		}
+	})
+	if unread != nil {
+		err = unread
+	}
+	if err != nil {
+		return nil, c.report("list nodes of", group, err)
+	}
+	nodes := make([]Node, len(shared))
+	for i := range shared {
+		nodes[i] = shared[i].clone()
+	}
+	return nodes, nil
 }
 
 // readGroup calls read with the group of that name, under the read lock.
@@ -147,7 +180,7 @@ func (c *Client) readGroup(ctx context.Context, name string, read func(*groupSta
 	if name == "" {
 		return Errorf(ErrInvalid, "no group is named")
 	}
-	return c.search(ctx, wanted{group: name}, func() *Error {
+	return c.search(ctx, wanted{}, func() *Error {
 		g, err := c.groupNamed(name)
 		if err == nil {
 			read(g)
@@ -157,10 +190,7 @@ func (c *Client) readGroup(ctx context.Context, name string, read func(*groupSta
 }
 
 func (c *Client) groupNamed(name string) (*groupState, *Error) {
-	if g := c.groups[name]; g != nil && !g.gone {
-		return g, nil
-	}
-	switch matches := c.named[name]; len(matches) {
+	switch matches := c.groupsCalled(name); len(matches) {
 	case 0:
 		return nil, Errorf(ErrNotFound, "no such group")
 	case 1:
@@ -168,4 +198,33 @@ func (c *Client) groupNamed(name string) (*groupState, *Error) {
 	default:
 		return nil, Errorf(ErrInvalid, "%d groups have this name, among them %s and %s: use an ID", len(matches), matches[0].id, matches[1].id)
 	}
+}
+
+// groupsCalled returns the group with that ID, or else those with that name or alias.
+func (c *Client) groupsCalled(name string) []*groupState {
+	if g := c.groups[name]; g != nil && !g.gone {
+		return []*groupState{g}
+	}
+	return c.named[name]
+}
+
+// nameGroups indexes the groups after some have come, gone or been renamed.
+func (c *Client) nameGroups() {
+	c.sorted, c.named, c.snapshot = nil, make(map[string][]*groupState, len(c.groups)), nil
+	for _, g := range c.groups {
+		if !g.gone {
+			c.sorted = append(c.sorted, g)
+		}
+	}
+	slices.SortFunc(c.sorted, func(a, b *groupState) int {
+		return cmp.Or(cmp.Compare(a.group.Name, b.group.Name), cmp.Compare(a.id, b.id))
+	})
+	for _, g := range c.sorted {
+		for _, name := range append([]string{g.group.Name}, g.group.Aliases...) {
+			if !slices.Contains(c.named[name], g) {
+				c.named[name] = append(c.named[name], g)
+			}
+		}
+	}
+	c.applySettings()
 }

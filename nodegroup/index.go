@@ -2,6 +2,13 @@ package nodegroup
 
 import "slices"
 
+// entry is a node of the snapshot, with the keys that find it.
+type entry struct {
+	group   *groupState
+	node    *Node
+	aliases []string
+}
+
 // index finds entries in every group. A key may have several: clouds do not
 // promise that names, or IDs made of them, are unique.
 type index struct {
@@ -12,7 +19,8 @@ func newIndex() index { return index{map[string][]*entry{}, map[string][]*entry{
 
 func (x index) add(e *entry) {
 	x.update(e, func(list []*entry) []*entry {
-		if slices.Contains(list, e) {
+		// An entry may have the same key twice.
+		if len(list) > 0 && list[len(list)-1] == e {
 			return list
 		}
 		return append(list, e)
@@ -36,22 +44,24 @@ func (x index) update(e *entry, change func([]*entry) []*entry) {
 			delete(table, key)
 		}
 	}
-	apply(x.byName, e.Name)
-	apply(x.byKey, e.ID)
-	apply(x.byKey, e.ProviderID)
-	for _, alias := range e.Aliases {
+	apply(x.byName, e.node.Name)
+	apply(x.byKey, e.node.ID)
+	apply(x.byKey, e.node.ProviderID)
+	for _, alias := range e.aliases {
 		apply(x.byKey, alias)
 	}
 }
 
-// set gives e new content, and indexes it again if its keys changed.
-func (x index) set(e *entry, m *Machine) {
-	if e.ID == m.ID && e.ProviderID == m.ProviderID && e.Name == m.Name && slices.Equal(e.Aliases, m.Aliases) {
-		e.Machine = *m
-		return
+// set gives e a newer node, and indexes it again if its keys changed.
+func (x index) set(e *entry, node *Node, aliases []string) {
+	if was := e.node; was != nil {
+		if was.ProviderID == node.ProviderID && was.Name == node.Name && slices.Equal(e.aliases, aliases) {
+			e.node = node
+			return
+		}
+		x.remove(e)
 	}
-	x.remove(e)
-	e.Machine = *m
+	e.node, e.aliases = node, aliases
 	x.add(e)
 }
 
@@ -75,7 +85,7 @@ func (x index) find(ref NodeRef, keys []string) (*entry, *Error) {
 		consider(x.byName[ref.Name])
 	}
 	if other != nil {
-		return nil, Errorf(ErrInvalid, "%q fits both node %s and node %s", ref.String(), found.ID, other.ID)
+		return nil, Errorf(ErrInvalid, "%q fits both node %s and node %s", ref.String(), found.node.ID, other.node.ID)
 	}
 	return found, nil
 }

@@ -14,7 +14,7 @@ func (c *Client) Locate(ctx context.Context, ref NodeRef) (node Node, err error)
 	err = c.search(ctx, wanted{node: ref.String(), keys: keys}, func() *Error {
 		e, err := c.findNode(ref, keys)
 		if err == nil {
-			node = e.clone()
+			node = e.node.clone()
 		}
 		return err
 	})
@@ -41,15 +41,15 @@ func (c *Client) findNode(ref NodeRef, keys []string) (*entry, *Error) {
 	return e, err
 }
 
-// wanted is a group or node that is being looked for.
+// wanted is a node that is being looked for. For a group it is zero.
 type wanted struct {
-	group, node string
+	node string
 	// keys go to the driver as a hint.
 	keys []string
 }
 
-// search runs find on a fresh snapshot, under the read lock. If the thing is not
-// there it may be new, so the snapshot is refreshed, but once, not for each lookup.
+// search runs find on a fresh snapshot, under the read lock. It says "not found" only on
+// the evidence of a whole list that began after the question was first asked.
 func (c *Client) search(ctx context.Context, want wanted, find func() *Error) error {
 	arrived := c.clock.Load()
 	if err := c.ensureFresh(ctx); err != nil {
@@ -64,35 +64,47 @@ func (c *Client) search(ctx context.Context, want wanted, find func() *Error) er
 	if !missing.Is(ErrNotFound) {
 		return missing
 	}
-
-	c.mu.Lock()
-	after, again := c.misses.note(want, c.listed.tick > arrived, c.now(), c.opts.movingAge)
-	polling, outage := c.runners > 0, c.listErr
-	c.unlock()
-	switch {
-	case again && !polling:
-		return c.searchAgain(ctx, after, find)
-	case again:
-		c.nudge()
+	if err := c.listSinceAsked(ctx, arrived, want); err != nil {
+		return err
 	}
-	if outage != nil {
-		return outage
+
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if missing = find(); missing == nil {
+		return nil
+	}
+	if c.listErr != nil {
+		return c.listErr
+	}
+	for _, g := range c.sorted {
+		if g.listErr != nil && want.node != "" {
+			return g.listErr
+		}
 	}
 	return missing
 }
 
-func (c *Client) searchAgain(ctx context.Context, after uint64, find func() *Error) error {
-	if err := c.refresh(ctx, after); err != nil {
-		return err
-	}
+// listSinceAsked sees to it that the last list began after each of these was first
+// looked for. arrived is the tick at which this lookup began.
+func (c *Client) listSinceAsked(ctx context.Context, arrived uint64, wants ...wanted) error {
+	var asked uint64
 	c.mu.Lock()
-	defer c.unlock()
-	if err := find(); err != nil {
+	for _, want := range wants {
+		asked = max(asked, c.misses.note(want, arrived, c.now()))
+	}
+	answered := c.listed.tick > asked
+	// Run is trying already, and its failure is the answer.
+	outage := c.runners > 0 && c.listErr != nil
+	c.unlock()
+	if answered || outage {
+		return nil
+	}
+	// A caller that does not wait has its answer once Run has listed.
+	c.nudge()
+	if err := sleep(ctx, gatherTime); err != nil {
 		return err
 	}
-	// That refresh was worth it, so the next unknown node may have one too.
-	c.misses.last.time = time.Time{}
-	return nil
+	return c.refresh(ctx, asked)
 }
 
 const (
@@ -101,36 +113,33 @@ const (
 	missAge   = 10 * time.Minute
 )
 
-// misses remembers what was looked for in vain.
+// misses remembers the nodes that were looked for in vain, so that a foreign node costs
+// one list and not one for each lookup.
 type misses struct {
-	seen  map[[2]string]bool
-	since time.Time
-	// last is when a miss last asked for a refresh.
-	last stamp
+	// asked holds the tick at which each was first looked for, and latest the last such tick.
+	asked  map[string]uint64
+	latest uint64
+	since  time.Time
 	// sought holds the keys that the driver has not been told of.
 	sought []string
 }
 
-// note records a miss, and says whether to look again in a list that began after
-// the returned tick. justListed says that the snapshot is newer than the lookup.
-func (m *misses) note(want wanted, justListed bool, now stamp, gap time.Duration) (after uint64, again bool) {
-	if len(m.seen) >= maxMisses || now.time.Sub(m.since) > missAge {
-		m.seen, m.since = map[[2]string]bool{}, now.time
+// note records a miss, and returns the tick that a list must begin after to settle it.
+func (m *misses) note(want wanted, arrived uint64, now stamp) uint64 {
+	if want.node == "" {
+		return arrived
 	}
-	key := [2]string{want.group, want.node}
-	if !m.seen[key] {
-		m.seen[key] = true
-		if len(m.sought) < maxMisses {
-			m.sought = append(m.sought, want.keys...)
-		}
-		// A new list can tell more only if it has new hints to go on.
-		if justListed && len(want.keys) == 0 {
-			return 0, false
-		}
-		if now.time.Sub(m.last.time) >= gap {
-			m.last = now
-		}
+	if len(m.asked) >= maxMisses || now.time.Sub(m.since) > missAge {
+		m.asked, m.since = map[string]uint64{}, now.time
 	}
-	// Later misses share the refresh that the first one asked for.
-	return m.last.tick, true
+	asked, known := m.asked[want.node]
+	if known {
+		return asked
+	}
+	// Only a list that is given the keys can find a group through them.
+	if asked = arrived; len(want.keys) > 0 && len(m.sought) < maxMisses {
+		asked, m.sought = now.tick, append(m.sought, want.keys...)
+	}
+	m.asked[want.node], m.latest = asked, max(m.latest, asked)
+	return asked
 }

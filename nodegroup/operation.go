@@ -1,54 +1,43 @@
 package nodegroup
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
 )
 
 // maxOperationAge is how long an asynchronous write is followed.
 const maxOperationAge = 15 * time.Minute
 
+// operation is a write of ours that the cloud carries out in its own time. It never changes.
 type operation struct {
-	poll    func(context.Context) (bool, Failure, error)
-	began   time.Time
-	removes []string
-	grows   bool
+	write string
+	began time.Time
+	// requests has a [Receipt.Operation] for each request of the write.
+	requests []func(context.Context) (bool, Failure, error)
+	log      *slog.Logger
 }
 
-// pollOperation asks once after the group's asynchronous write, if it has one.
-func (c *Client) pollOperation(ctx context.Context, g *groupState) {
-	c.mu.RLock()
-	op := g.promised.operation
-	c.mu.RUnlock()
+// poll asks once how the operation is doing. A nil operation has nothing to report.
+func (op *operation) poll(ctx context.Context) ledger.Operation {
 	if op == nil {
-		return
+		return ledger.Operation{}
 	}
-	done, failure, err := op.poll(ctx)
-	// One that cannot be asked after is left to the readings.
-	if !done && (err == nil || !lasting(err)) && time.Since(op.began) < maxOperationAge {
-		return
-	}
-
-	c.mu.Lock()
-	defer c.unlock()
-	if g.promised.operation != op {
-		return
-	}
-	failed := failure != Failure{}
-	g.promised.operation, g.updated = nil, c.now()
-	for _, id := range op.removes {
-		g.promised.removed[id] = g.promise(!failed)
-		if e := g.byID[id]; e != nil {
-			e.survived = failure
+	var failed Failure
+	for _, ask := range op.requests {
+		done, failure, err := ask(ctx)
+		// One that cannot be asked after is left to the readings.
+		if !done && (err == nil || !lasting(err)) && time.Since(op.began) < maxOperationAge {
+			return ledger.Operation{Write: op.write}
 		}
+		failed = cmp.Or(failed, failure)
 	}
-	if t := g.promised.target; t != nil {
-		t.until = g.promise(true).until
-		if failed && op.grows {
-			t.until, t.failure = time.Time{}, failure
-		}
+	if failed != (Failure{}) {
+		failed.Reason = cmp.Or(failed.Reason, ReasonOther)
+		op.log.Warn("an accepted write failed", "code", failed.Code, "message", failed.Message)
 	}
-	if failed {
-		c.log.Warn("an accepted write failed", "group", g.id, "code", failure.Code, "message", failure.Message)
-	}
+	return ledger.Operation{Write: op.write, Done: true, Failure: failed.toLedger()}
 }

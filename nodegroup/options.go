@@ -1,17 +1,18 @@
 package nodegroup
 
 import (
-	"cmp"
 	"log/slog"
 	"math"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 // Option configures a [Client]. Where one names a group, it takes an ID, an
-// alias or a name. Groups that share such a name become read-only.
+// alias or a name, and stays with that group through a rename. Groups that share
+// such a name become read-only.
 type Option func(*options) error
 
 type options struct {
@@ -23,32 +24,19 @@ type options struct {
 	prefix                string
 }
 
-// groupOptions is one option for the group of that name. Later ones win.
-type groupOptions struct {
-	name     string
-	bounds   *bounds
-	template *Template
-	price    *Price
-}
-
-type bounds struct{ min, max int }
-
-func (o *options) addGroup(group groupOptions) error {
-	if group.name == "" {
-		return Errorf(ErrInvalid, "an option for a group needs the group's ID or name")
-	}
-	o.groups = append(o.groups, group)
-	return nil
-}
-
 // WithBounds sets a group's minimum and maximum, within the limits that the
 // cloud enforces, and marks it as [Group.Autoscaled].
+//
+// While no group has had that name, the groups without bounds of their own can neither
+// grow nor shrink, since the bounds may be meant for one of them. If several clients are
+// given the same Option, a group of any of them will do.
 func WithBounds(group string, minSize, maxSize int) Option {
+	matched := new(atomic.Bool)
 	return func(o *options) error {
 		if minSize < 0 || maxSize < minSize {
 			return Errorf(ErrInvalid, "bounds %d to %d of group %q: need 0 <= minimum <= maximum", minSize, maxSize, group)
 		}
-		return o.addGroup(groupOptions{name: group, bounds: &bounds{minSize, maxSize}})
+		return o.addGroup(groupOptions{name: group, bounds: &bounds{minSize, maxSize}, matched: matched})
 	}
 }
 
@@ -136,12 +124,4 @@ func WithObserver(observer Observer) Option {
 		o.transport.Observe, o.onFailure = observer.Attempt, observer.Failure
 		return nil
 	}
-}
-
-func (o *groupOptions) add(more groupOptions) {
-	o.bounds, o.price = cmp.Or(more.bounds, o.bounds), cmp.Or(more.price, o.price)
-	if o.template != nil && more.template != nil {
-		more.template = new(o.template.Merge(*more.template))
-	}
-	o.template = cmp.Or(more.template, o.template)
 }

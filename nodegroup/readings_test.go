@@ -190,7 +190,7 @@ func TestADeletingMachinesPlaceIsNotGivenUp(t *testing.T) {
 	draining := reading("g", 2, "1")
 	draining.Machines = append(draining.Machines, machine("2", nodegroup.StateDeleting))
 	onScript(t, draining, func(s script) {
-		assert.Equal(s.t, []nodegroup.State{"running", "deleting"}, s.states())
+		assert.Equal(s.t, []nodegroup.State{"running", "deleting", "unfilled"}, s.states())
 		require.ErrorIs(s.t, s.resize(time.Minute, nodegroup.By(-1)), nodegroup.ErrBusy)
 		assert.Empty(s.t, s.writes)
 	})

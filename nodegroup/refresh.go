@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
 )
 
 // Refresh implements [NodeGroupClient].
@@ -14,21 +14,17 @@ func (c *Client) Refresh(ctx context.Context) error {
 	return c.report("refresh", "", c.refresh(ctx, c.now().tick))
 }
 
-// ensureFresh refreshes a snapshot that is too old, unless Run sees to that.
+// ensureFresh refreshes a snapshot that is too old, unless Run sees to that. Its age counts
+// from the end of the list, or a slow cloud would be listed for every read.
 func (c *Client) ensureFresh(ctx context.Context) error {
 	c.mu.RLock()
-	listed, unbuilt := c.listed, len(c.unbuilt) > 0
-	fresh := listed.tick != 0 && (c.runners > 0 || time.Since(listed.time) < c.maxAge())
+	listed := c.listed.tick
+	fresh := listed != 0 && (c.runners > 0 || time.Since(c.listEnded) < c.maxAge())
 	c.mu.RUnlock()
-	if unbuilt {
-		c.mu.Lock()
-		c.catchUp()
-		c.unlock()
-	}
 	if fresh {
 		return nil
 	}
-	return c.refresh(ctx, listed.tick)
+	return c.refresh(ctx, listed)
 }
 
 func (c *Client) maxAge() time.Duration {
@@ -64,137 +60,97 @@ func (c *Client) refresh(ctx context.Context, after uint64) error {
 }
 
 func (c *Client) list(ctx context.Context) error {
+	operations := c.pollOperations(ctx)
 	c.mu.RLock()
-	hints := Hints{Sought: slices.Clone(c.misses.sought)}
-	var polls sync.WaitGroup
-	for _, g := range c.groups {
-		if !g.gone {
-			hints.Known = append(hints.Known, g.reading)
-		}
-		if g.promised.operation != nil {
-			polls.Go(func() { c.pollOperation(ctx, g) })
-		}
+	began, hints := c.now(), Hints{Sought: slices.Clone(c.misses.sought)}
+	for _, g := range c.sorted {
+		hints.Known = append(hints.Known, g.reading)
 	}
 	c.mu.RUnlock()
-	polls.Wait()
 
-	began := c.now()
 	readings, err := c.driver.List(ctx, hints)
+	if err != nil {
+		return c.failList(ctx, err)
+	}
+	groups := make([]*groupState, len(readings))
+	c.mu.Lock()
+	for i := range readings {
+		groups[i] = c.stateOf(&readings[i])
+	}
+	c.unlock()
+	c.withJournal(ctx, groups, (*groupState).follow)
 
 	c.mu.Lock()
-	defer c.unlock()
-	if err != nil {
-		if ctx.Err() == nil {
-			c.listErr, c.listFailed = classify(err), c.now()
-		}
-		return err
-	}
-	c.listed, c.listErr = began, nil
+	c.listed, c.listEnded, c.listErr = began, time.Now(), nil
 	c.misses.sought = c.misses.sought[len(hints.Sought):]
-	c.adopt(readings, began)
+	c.adopt(groups, readings, operations)
+	c.unlock()
 	c.nudge()
+	c.withJournal(ctx, groups, (*groupState).saveFindings)
 	return nil
 }
 
-// adopt makes a whole list the snapshot, but for groups with newer news.
-func (c *Client) adopt(readings []Reading, began stamp) {
-	listed := make(map[*groupState]bool, len(readings))
-	for _, reading := range readings {
-		g := c.groups[reading.ID]
-		if g == nil {
-			g = newGroupState(c, reading.ID)
-			c.groups[reading.ID] = g
+func (c *Client) failList(ctx context.Context, err error) error {
+	failure := classify(err)
+	if failure.Is(ErrNotFound) {
+		// It is the cluster or account that is missing. Passed on, this would say
+		// that a node or group is not ours.
+		failure.Kind = ErrInvalid
+	}
+	if ctx.Err() == nil {
+		c.mu.Lock()
+		defer c.unlock()
+		c.listErr, c.listFailed, c.snapshot = failure, c.now(), nil
+		for _, g := range c.sorted {
+			g.changed()
 		}
-		listed[g] = true
-		g.observe(reading, began)
+	}
+	return failure
+}
+
+// adopt makes the last list the snapshot, but for groups that have been read since it began.
+func (c *Client) adopt(groups []*groupState, readings []Reading, operations map[*groupState]ledger.Operation) {
+	listed := make(map[*groupState]bool, len(groups))
+	for i, g := range groups {
+		switch listed[g] = true; {
+		case g.read > c.listed.tick:
+		case readings[i].Err != nil:
+			g.observeFailure(readings[i])
+		default:
+			g.observe(readings[i], c.listed, operations[g])
+		}
 	}
 	for id, g := range c.groups {
-		if !listed[g] && g.accepts(began) {
-			g.drop(began)
+		if listed[g] || g.read > c.listed.tick {
+			continue
 		}
-		// A writer must find the same turn if the group comes back.
-		if g.gone && g.writers == 0 && !listed[g] {
+		// Calls must find the same queue if the group comes back.
+		if g.drop(c.listed); !g.queue.serving {
 			delete(c.groups, id)
 		}
 	}
 	c.nameGroups()
 }
 
-// nameGroups indexes the groups by name and hands them their options.
-func (c *Client) nameGroups() {
-	c.named = make(map[string][]*groupState, len(c.groups))
-	for _, g := range c.groups {
-		g.settings, g.ambiguous = groupOptions{}, ""
-		if g.gone {
-			continue
-		}
-		for _, name := range append([]string{g.reading.Name}, g.reading.Aliases...) {
-			if !slices.Contains(c.named[name], g) {
-				c.named[name] = append(c.named[name], g)
-			}
-		}
-	}
-	for _, option := range c.opts.groups {
-		if g, err := c.groupNamed(option.name); err == nil {
-			g.settings.add(option)
-			continue
-		}
-		for _, g := range c.named[option.name] {
-			g.ambiguous = option.name
-		}
-	}
-}
-
-// stalledRead is the least that a read must take to be suspected of a stall.
-const stalledRead = time.Second
-
-// reread reads one group afresh for the holder of its turn. After success the
-// reading is pinned until the caller unpins it.
-func (c *Client) reread(ctx context.Context, g *groupState) *Error {
-	ctx = transport.WithPriority(ctx)
-	c.pollOperation(ctx, g)
+// pollOperations asks once after each asynchronous write.
+func (c *Client) pollOperations(ctx context.Context) map[*groupState]ledger.Operation {
+	var mu sync.Mutex
+	var polls sync.WaitGroup
+	operations := map[*groupState]ledger.Operation{}
 	c.mu.RLock()
-	handle, name, usual := g.reading.Handle, g.reading.Name, g.readTook
-	c.mu.RUnlock()
-
-	var began stamp
-	var reading Reading
-	var err error
-	for stalled := true; stalled && err == nil; {
-		began = c.now()
-		reading, err = handle.Read(ctx)
-		// One slow or retried request makes the rest of a reading old. Only a cloud
-		// that is always this slow has to be taken as it is.
-		took := time.Since(began.time)
-		stalled, usual = took > max(stalledRead, 2*usual), took
-	}
-
-	c.mu.Lock()
-	defer c.unlock()
-	if err != nil {
-		failure := classify(err)
-		if failure.Is(ErrNotFound) {
-			g.drop(began)
-			c.nameGroups()
+	for _, g := range c.sorted {
+		if op := g.operation; op != nil {
+			polls.Go(func() {
+				progress := op.poll(ctx)
+				mu.Lock()
+				defer mu.Unlock()
+				operations[g] = progress
+			})
 		}
-		return failure
 	}
-	wasGone := g.gone
-	// The write must act on this reading, even if a slow list began later.
-	g.updated = stamp{}
-	g.observe(reading, began)
-	g.pinned, g.readTook = true, usual
-	if wasGone || reading.Name != name {
-		c.nameGroups()
-	}
-	return nil
-}
-
-func (c *Client) unpin(g *groupState) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.catchUp()
-	g.pinned = false
+	c.mu.RUnlock()
+	polls.Wait()
+	return operations
 }
 
 // nudge makes Run look at the clock again.

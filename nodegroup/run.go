@@ -54,60 +54,32 @@ func (c *Client) nextRefresh() (time.Duration, uint64) {
 	switch {
 	case c.listErr != nil:
 		return max(c.opts.movingAge, c.listErr.RetryAfter) - time.Since(c.listFailed.time), c.listFailed.tick
-	case c.listed.tick == 0 || c.misses.last.tick > c.listed.tick:
-		return 0, c.misses.last.tick
+	case c.listed.tick == 0:
+		return 0, 0
+	case c.misses.latest > c.listed.tick:
+		return min(missPause, c.maxAge()) - time.Since(c.listEnded), c.listed.tick
 	}
-	return c.maxAge() - time.Since(c.listed.time), c.listed.tick
+	return c.maxAge() - time.Since(c.listEnded), c.listed.tick
 }
 
-// sweep tidies the groups that are due and that nobody is writing to.
+// missPause spaces out the lists that Run makes for nodes that are looked for in vain.
+const missPause = time.Second
+
+// sweep has the groups tidied that are due and that nobody is writing to.
 func (c *Client) sweep(ctx context.Context) {
 	var due []*groupState
-	c.mu.RLock()
-	for _, g := range c.groups {
+	c.mu.Lock()
+	for _, g := range c.sorted {
 		_, tidies := g.reading.Handle.(Tidier)
-		rested, every := time.Since(g.tidied), c.traits.SweepEvery
-		if tidies && !g.gone && g.readOnly() == "" && (g.reading.Untidy && rested >= c.opts.movingAge || every > 0 && rested >= every) {
-			due = append(due, g)
+		rested, every := time.Since(g.swept), c.traits.SweepEvery
+		if tidies && !g.queue.serving && g.readOnly() == "" && (g.reading.Untidy && rested >= c.opts.movingAge || every > 0 && rested >= every) {
+			due, g.swept = append(due, g), time.Now()
 		}
 	}
-	c.mu.RUnlock()
+	c.unlock()
 	for _, g := range due {
-		if ctx.Err() != nil || !g.turn.try() {
-			continue
-		}
-		c.mu.Lock()
-		g.tidied = time.Now()
-		// As for a writer, a list must not forget the group while it is being read.
-		g.writers++
-		gone := g.gone
-		c.unlock()
-		if !gone && c.reread(ctx, g) == nil {
-			c.tidy(ctx, g, false, true)
-			c.unpin(g)
-		}
-		c.mu.Lock()
-		g.writers--
-		c.unlock()
-		g.turn.release()
-	}
-}
-
-// tidy lets the driver clean up, for the holder of the group's turn. A failure is
-// not the caller's: the next write or sweep tries again.
-func (c *Client) tidy(ctx context.Context, g *groupState, wrote, sweep bool) {
-	c.mu.RLock()
-	tidier, due := g.reading.Handle.(Tidier)
-	due = due && !g.gone && g.readOnly() == "" && (wrote || sweep || g.reading.Untidy) && ctx.Err() == nil
-	var nodes []Node
-	if due {
-		nodes = g.nodes()
-	}
-	c.mu.RUnlock()
-	if !due {
-		return
-	}
-	if err := tidier.Tidy(ctx, nodes, sweep); err != nil && ctx.Err() == nil {
-		c.log.Warn("clean-up failed", "group", g.id, "error", classify(err))
+		ctx, cancel := withWriteTimeout(ctx)
+		c.submit(g, &call{ctx: ctx, sweep: true})
+		cancel()
 	}
 }

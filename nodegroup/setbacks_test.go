@@ -101,7 +101,7 @@ func TestToDoesNotCountALostCreateAsAccepted(t *testing.T) {
 		require.ErrorIs(t, s.resize(time.Second, nodegroup.To(1)), nodegroup.ErrOutcomeUnknown)
 		accepted := 0
 		d.grow = func(int) (nodegroup.Receipt, error) { accepted++; return created("1", "host-1"), nil }
-		require.NoError(t, s.resize(time.Minute, nodegroup.To(1)))
+		require.NoError(t, s.resize(3*time.Minute, nodegroup.To(1)))
 		assert.Equal(t, 1, accepted, "success, and the cloud never took a create")
 	})
 }
@@ -160,7 +160,7 @@ func TestALostDeleteBesideASlowOneIsNotCounted(t *testing.T) {
 		_, err := s.DeleteNodes(s.within(4*time.Second), "g", []nodegroup.NodeRef{{ID: "1"}, {ID: "2"}})
 		require.ErrorIs(t, err, nodegroup.ErrOutcomeUnknown)
 		time.Sleep(7500 * time.Millisecond)
-		require.ErrorIs(t, s.resize(time.Minute, nodegroup.To(1)), nodegroup.ErrWouldRemoveNodes, "two run, and the target is 2")
+		require.ErrorIs(t, s.resize(3*time.Minute, nodegroup.To(1)), nodegroup.ErrWouldRemoveNodes, "two run, and the target is 2")
 	})
 }
 
@@ -229,7 +229,7 @@ func TestAMachineThatWasGoingAnywayStillHoldsItsPlace(t *testing.T) {
 		s.writeErr = nodegroup.Errorf(nodegroup.ErrNotFound, "going already")
 		require.NoError(s.t, s.delete(time.Second, "1"))
 		s.writeErr, s.readings[0].Machines[0].State = nil, nodegroup.StateDeleting
-		assert.Equal(s.t, []nodegroup.State{"deleting", "running", "running"}, s.states())
+		assert.Equal(s.t, []nodegroup.State{"deleting", "running", "running", "unfilled"}, s.states())
 		assert.ErrorIs(s.t, s.resize(time.Minute, nodegroup.By(-1)), nodegroup.ErrBusy)
 		assert.Equal(s.t, []string{"set 3", "remove [1]"}, s.writes)
 	})

@@ -33,20 +33,49 @@ type Snapshotter interface {
 
 // Snapshot implements [Snapshotter].
 func (c *Client) Snapshot() *Snapshot {
+	c.mu.RLock()
+	snapshot := c.snapshot
+	current := snapshot != nil && !c.boundsFoundElsewhere()
+	c.mu.RUnlock()
+	if current {
+		return snapshot
+	}
+
 	c.mu.Lock()
 	defer c.unlock()
-	c.catchUp()
-	snapshot := &Snapshot{Observed: c.listed.time}
-	if c.listErr != nil {
-		snapshot.Err = c.report("refresh", "", c.listErr)
+	if c.boundsFoundElsewhere() {
+		c.applySettings()
 	}
-	for _, g := range c.groups {
-		if !g.gone {
-			group := g.view()
-			group.Err = snapshot.Err
-			snapshot.Groups = append(snapshot.Groups, &GroupSnapshot{group, g.nodes()})
+	if c.snapshot == nil {
+		c.snapshot = &Snapshot{Observed: c.listed.time, Groups: make([]*GroupSnapshot, len(c.sorted))}
+		if c.listErr != nil {
+			c.snapshot.Err = c.report("refresh", "", c.listErr)
+		}
+		for i, g := range c.sorted {
+			if g.snapshot == nil {
+				g.snapshot = &GroupSnapshot{g.describe(), g.nodes}
+			}
+			c.snapshot.Groups[i] = g.snapshot
 		}
 	}
-	slices.SortFunc(snapshot.Groups, func(a, b *GroupSnapshot) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	return snapshot
+	return c.snapshot
+}
+
+// changed has the next snapshot describe the group anew. Client.mu is held.
+func (g *groupState) changed() { g.snapshot, g.c.snapshot = nil, nil }
+
+// describe returns the group as callers see it. Client.mu is held.
+func (g *groupState) describe() Group {
+	group, limits := g.group, g.limits()
+	group.Aliases = slices.Clone(group.Aliases)
+	group.MinSize, group.MaxSize = limits.Min, limits.Max
+	group.Autoscaled = group.Autoscaled || g.settings.bounds != nil
+	group.ReadOnly = g.readOnly()
+	outage := ""
+	if failure := g.readFailure(); failure != nil {
+		group.Err, outage = g.c.report("refresh", g.id, failure), "the last refresh failed: "+failure.Error()
+	}
+	group.CannotGrow = cmp.Or(group.ReadOnly, group.CannotGrow, g.lacksBounds(), outage)
+	group.CannotShrink = cmp.Or(group.ReadOnly, group.CannotShrink, g.lacksBounds(), outage)
+	return group
 }

@@ -3,102 +3,197 @@ package nodegroup
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
 )
 
 // maxGroupSize is far above any cloud's limit. It keeps a wild number from
 // becoming that many slots or requests.
 const maxGroupSize = 50_000
 
-// groupState is what a Client knows of a group: the last reading, and what its
-// own writes have promised since.
+// groupState is one group's ledger, with what it takes to feed it and to show it.
 type groupState struct {
-	c  *Client
+	c *Client
+	// id has the client's prefix.
 	id string
-	// turn is held for the whole of a write, reads and waits included.
-	turn turn
+	// journalTurn is held from a load or save until the ledger has its result.
+	journalTurn turn
 
 	// Client.mu guards the rest.
+	ledger ledger.Group
+	// key names the group's entry in the journal, and version is the one that the ledger has.
+	key, version string
+	// written is the tick at which the ledger last learnt of a write.
+	written uint64
+
+	// reading is the driver's, and read the tick at which it began.
 	reading Reading
-	// readAt is when the reading began, and readBefore when the one before did.
-	readAt, readBefore time.Time
-	// readTook is how long the last read before a write took.
-	readTook time.Duration
-	// updated is the start of the reading or the end of a later write. Readings
-	// that began earlier are old news.
-	updated stamp
-	// pinned keeps lists from replacing the reading that a write is acting on.
-	pinned bool
-	gone   bool
+	read    uint64
+	// listErr is why the last list could not read this one group.
+	listErr *Error
+	gone    bool
 
 	settings groupOptions
 	// ambiguous is a name that an option uses and another group has too.
 	ambiguous string
-	promised  promises
 
-	// machines and slots are the group's nodes, and byID holds both.
-	machines, slots []*entry
-	byID            map[string]*entry
-	// target is the cloud's target with our own writes counted.
-	target int
-	// live counts the machines that are not being deleted.
-	live int
-	vacancies
-	moving bool
+	// group and nodes are the ledger's view in public types. nodes is never changed in place.
+	group    Group
+	nodes    []Node
+	entries  map[string]*entry
+	moving   bool
+	snapshot *GroupSnapshot
 
-	writers int
-	deletes deleteQueue
-	// batchSize is what a refused removal said of the cloud's limit, or 0.
+	queue     queue
+	operation *operation
+	// batchSize is the most machines in one request, or 0 for no limit.
 	batchSize int
-	tidied    time.Time
+	// readTook is how long the last read before a write took, and queueing how long reads and
+	// writes have lately taken with their waits. Only the executor uses them.
+	readTook, queueing time.Duration
+	swept              time.Time
 }
 
-func newGroupState(c *Client, id string) *groupState {
-	return &groupState{c: c, id: id, turn: newTurn(), byID: map[string]*entry{}, deletes: deleteQueue{arrived: make(chan struct{}, 1)}}
-}
-
-func (g *groupState) accepts(began stamp) bool { return !g.pinned && began.tick > g.updated.tick }
-
-// observe takes in a reading, unless there is newer news.
-func (g *groupState) observe(reading Reading, began stamp) {
-	if !g.accepts(began) {
-		return
+// stateOf returns the state of the group that a reading is of. Client.mu is held.
+func (c *Client) stateOf(reading *Reading) *groupState {
+	id := c.opts.prefix + reading.ID
+	g := c.groups[id]
+	if g == nil {
+		g = &groupState{c: c, id: id, journalTurn: newTurn(), gone: true, batchSize: max(0, c.traits.BatchSize)}
+		g.queue.arrived = make(chan struct{}, 1)
+		c.groups[id] = g
 	}
+	// Under another key it is another group, made anew with the same ID.
+	if key := c.traits.Cloud + "/" + cmp.Or(reading.Key, reading.ID); key != g.key {
+		traits := ledger.Traits{Lag: c.traits.Lag, Groupless: c.traits.Groupless}
+		g.key, g.version, g.ledger = key, "", ledger.New(traits, c.newWriter(key))
+	}
+	return g
+}
+
+// observe hands the ledger a reading that began at that moment.
+func (g *groupState) observe(reading Reading, began stamp, op ledger.Operation) {
 	if reading.TargetSize < 0 || reading.TargetSize > maxGroupSize {
 		reading.ReadOnly = fmt.Sprintf("the cloud reports a target of %d", reading.TargetSize)
 		reading.TargetSize = len(reading.Machines)
 	}
-	g.readBefore, g.readAt = g.readAt, began.time
-	g.reading, g.updated, g.gone = reading, began, false
-	g.reviewPromises()
-	g.rebuild()
+	observed := ledger.Reading{
+		Began: began.time, Target: reading.TargetSize, Machines: make([]ledger.Machine, len(reading.Machines)),
+		Pending: reading.Pending, CannotGrow: reading.CannotGrow, CannotShrink: reading.CannotShrink,
+		Failure: reading.Failure.toLedger(), Operation: op,
+	}
+	for i := range reading.Machines {
+		m := &reading.Machines[i]
+		observed.Machines[i] = ledger.Machine{
+			ID: m.ID, Name: m.Name, Phase: ledger.Phase(m.State), Created: m.Created, Failure: m.Failure.toLedger(),
+			Protected: m.Protected, Busy: m.Busy, NeverBooted: m.NeverBooted,
+		}
+		if m.ID == "" {
+			// It cannot be named, but must not pass for an unfilled slot.
+			observed.Machines[i] = ledger.Machine{ID: fmt.Sprintf("%s-unidentified-%d", g.id, i), Name: m.Name, Protected: "the cloud gives it no ID"}
+		}
+	}
+	if g.written > began.tick {
+		// The reading is older than the write, even if the clock is too coarse to show it.
+		observed.Began = observed.Began.Add(-time.Nanosecond)
+	}
+	if op.Done && g.operation != nil && g.operation.write == op.Write {
+		g.operation = nil
+	}
+	g.ledger, g.read, g.listErr = g.ledger.Observe(observed, time.Now()), began.tick, nil
+	g.setReading(reading)
+	g.group.Observed = began.time
+	g.publish()
+}
+
+// observeFailure notes a group that a list has, but could not read.
+func (g *groupState) observeFailure(reading Reading) {
+	if g.listErr = classify(reading.Err); g.gone {
+		g.setReading(reading)
+	}
+	g.changed()
+}
+
+func (g *groupState) setReading(reading Reading) {
+	prefix := g.c.opts.prefix
+	g.reading, g.group, g.gone = reading, reading.Group, false
+	g.group.ID, g.group.Name, g.group.Aliases = g.id, prefix+reading.Name, nil
+	g.group.Cloud, g.group.Observed, g.group.Err = g.c.traits.Cloud, time.Time{}, nil
+	for _, alias := range reading.Aliases {
+		g.group.Aliases = append(g.group.Aliases, prefix+alias)
+	}
+}
+
+// readFailure returns why the last attempt to read the group failed, or nil.
+func (g *groupState) readFailure() *Error {
+	if g.c.listErr != nil && g.c.listFailed.tick > g.read {
+		return g.c.listErr
+	}
+	return g.listErr
 }
 
 // drop forgets a group that the cloud no longer has.
 func (g *groupState) drop(began stamp) {
-	for _, e := range g.byID {
-		g.forget(e)
-	}
-	g.machines, g.slots, g.gone, g.updated = nil, nil, true, began
-	g.setMoving(false)
+	g.gone, g.read = true, began.tick
+	g.publish()
 }
 
-func (g *groupState) forget(e *entry) {
-	g.c.nodes.remove(e)
-	delete(g.byID, e.ID)
+// publish makes the ledger's view what readers get.
+func (g *groupState) publish() {
+	var view ledger.View
+	if !g.gone {
+		view = g.ledger.View()
+	}
+	g.group.TargetSize, g.group.CannotShrink = view.Size, view.CannotShrink
+	g.nodes = make([]Node, len(view.Nodes))
+	entries := make(map[string]*entry, len(view.Nodes))
+	for i := range view.Nodes {
+		node := &g.nodes[i]
+		aliases := g.fromLedger(&view.Nodes[i], node)
+		e := g.entries[node.ID]
+		if node.State == StateFailed && (e == nil || e.node.State != StateFailed) {
+			g.c.failures = append(g.c.failures, *node)
+		}
+		if e == nil {
+			e = &entry{group: g}
+		}
+		g.c.nodes.set(e, node, aliases)
+		entries[node.ID] = e
+	}
+	for id, e := range g.entries {
+		if entries[id] == nil {
+			g.c.nodes.remove(e)
+		}
+	}
+	g.entries = entries
+	g.setMoving(view.Moving)
+	g.changed()
 }
 
-// rebuild derives the group's nodes from the reading and the promises.
-func (g *groupState) rebuild() {
-	newcomers := g.rebuildMachines()
-	g.target = g.promisedTarget()
-	g.rebuildSlots(newcomers)
-
-	moving := g.reading.Pending != "" || g.behind() != ""
-	for _, e := range g.byID {
-		moving = moving || e.State.inMotion()
+// fromLedger fills in node, with what only the driver knows of it, and returns its aliases.
+func (g *groupState) fromLedger(from *ledger.Node, node *Node) (aliases []string) {
+	*node = Node{
+		ID: from.ID, Name: from.Name, ProviderID: from.Ordered.ProviderID, Group: g.id,
+		State: State(from.Phase), Failure: failureOf(from.Failure), Created: from.Created,
 	}
-	g.setMoving(moving)
+	if from.Listed < 0 {
+		return from.Ordered.Aliases
+	}
+	m := &g.reading.Machines[from.Listed]
+	if node.ProviderID, node.Addresses = m.ProviderID, m.Addresses; m.ID != node.ID {
+		return append(slices.Clip(m.Aliases), m.ID)
+	}
+	return m.Aliases
+}
+
+func (f Failure) toLedger() ledger.Failure {
+	return ledger.Failure{Reason: string(f.Reason), Code: f.Code, Message: f.Message, Time: f.Time}
+}
+
+func failureOf(f ledger.Failure) Failure {
+	return Failure{Reason: Reason(f.Reason), Code: f.Code, Message: f.Message, Time: f.Time}
 }
 
 func (g *groupState) setMoving(moving bool) {
@@ -111,59 +206,4 @@ func (g *groupState) setMoving(moving bool) {
 	} else {
 		g.c.moving--
 	}
-}
-
-// size is the target as callers see it.
-func (g *groupState) size() int { return g.target + g.phantoms() }
-
-func (g *groupState) bounds() bounds {
-	b := bounds{g.reading.MinSize, g.reading.MaxSize}
-	if g.settings.bounds != nil {
-		b = *g.settings.bounds
-	}
-	if g.reading.Ceiling > 0 {
-		b = bounds{min(b.min, g.reading.Ceiling), min(b.max, g.reading.Ceiling)}
-	}
-	return bounds{max(b.min, g.reading.Floor), max(b.max, g.reading.Floor)}
-}
-
-func (g *groupState) readOnly() string {
-	if g.ambiguous != "" {
-		return fmt.Sprintf("its settings are for %q, which names several groups: use an ID", g.ambiguous)
-	}
-	return g.reading.ReadOnly
-}
-
-// surplus says why a lower target would let the cloud choose a further victim.
-func (g *groupState) surplus() string {
-	if g.live <= g.target {
-		return ""
-	}
-	return fmt.Sprintf("the cloud lists %d machines for a target of %d", g.live, g.target)
-}
-
-func (g *groupState) view() Group {
-	group, bounds := g.reading.Group, g.bounds()
-	group.Aliases = append([]string(nil), group.Aliases...)
-	group.Cloud, group.Observed = g.c.traits.Cloud, g.readAt
-	group.MinSize, group.MaxSize, group.TargetSize = bounds.min, bounds.max, g.size()
-	group.Autoscaled = group.Autoscaled || g.settings.bounds != nil
-	group.ReadOnly = g.readOnly()
-	outage := ""
-	if g.c.listErr != nil && g.c.listFailed.tick > g.updated.tick {
-		outage = "the last refresh failed: " + g.c.listErr.Error()
-	}
-	group.CannotGrow = cmp.Or(group.ReadOnly, group.CannotGrow, outage)
-	group.CannotShrink = cmp.Or(group.ReadOnly, group.CannotShrink, g.surplus(), outage)
-	return group
-}
-
-func (g *groupState) nodes() []Node {
-	nodes := make([]Node, 0, len(g.byID))
-	for _, entries := range [][]*entry{g.machines, g.slots} {
-		for _, e := range entries {
-			nodes = append(nodes, e.clone())
-		}
-	}
-	return nodes
 }

@@ -1,6 +1,7 @@
 package nodegroup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -18,7 +19,7 @@ const lookEvery = 250 * time.Millisecond
 // cloud's reason. It waits out failed reads that may pass, and only reads.
 func Wait(ctx context.Context, client NodeGroupClient, group string) ([]Node, error) {
 	for {
-		nodes, err := client.Nodes(ctx, group)
+		nodes, err := currentNodes(ctx, client, group)
 		if err != nil && (lasting(err) || ctx.Err() != nil) {
 			return nil, err
 		}
@@ -30,9 +31,26 @@ func Wait(ctx context.Context, client NodeGroupClient, group string) ([]Node, er
 			return nodes, nil
 		}
 		if ended := sleep(ctx, pauseAfter(err)); ended != nil {
-			return nodes, &Error{Kind: ErrBusy, Op: "wait for", Group: group, Message: "the group has not settled", Err: ended}
+			message := "the group has not settled"
+			if err != nil {
+				message += ", or cannot be read: " + err.Error()
+			}
+			return nodes, &Error{Kind: ErrBusy, Op: "wait for", Group: group, Message: message, Err: ended}
 		}
 	}
+}
+
+// currentNodes is Nodes, but fails if they are only what was last seen before an outage.
+func currentNodes(ctx context.Context, client NodeGroupClient, name string) ([]Node, error) {
+	nodes, err := client.Nodes(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	group, err := client.Group(ctx, name)
+	if err = cmp.Or(err, group.Err); err != nil {
+		return nil, err
+	}
+	return nodes, nil
 }
 
 func pauseAfter(err error) time.Duration {
@@ -103,8 +121,9 @@ func look(ctx context.Context, client NodeGroupClient, before map[string]sightin
 		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
-			nodes, failure = before[group.ID].nodes, err
+			nodes = before[group.ID].nodes
 		}
+		failure = cmp.Or(failure, err, group.Err)
 		seen[group.ID] = sighting{group, nodes}
 	}
 	return seen, failure

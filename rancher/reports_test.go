@@ -62,10 +62,12 @@ func TestMachineWithoutProviderIDBlocksNothing(t *testing.T) {
 						delete(m, "status")
 					}
 				})
+				want := map[nodegroup.State]int{nodegroup.StateRunning: 3, state: 1}
 				if phase == "Deleting" {
 					r.cloud.Evict(odd)
+					want[nodegroup.StateUnfilled] = 1
 				}
-				assert.Equal(r, map[nodegroup.State]int{nodegroup.StateRunning: 3, state: 1}, r.states())
+				assert.Equal(r, want, r.states())
 				assert.Equal(r, nodegroup.OutcomeAccepted, r.mustDelete("work-2"))
 				r.endsWith(3, "work-2")
 			})

@@ -174,6 +174,7 @@ func TestAWriteThatCannotBeAnsweredInTimeIsNotSent(t *testing.T) {
 		defer cancel()
 		_, err = c.Resize(ctx, "a", nodegroup.By(1))
 		require.ErrorIs(t, err, nodegroup.ErrUnavailable)
+		c.Drain()
 		assert.Empty(t, c.Requests(sim.Writes))
 	})
 }
@@ -192,12 +193,16 @@ func TestALateCopyOfAResentSizeUndoesNothing(t *testing.T) {
 	inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
 		// The gateway gives up on the first PATCH, which arrives all the same.
 		c.Inject(sim.Fault{Match: sim.Writes, Effect: sim.Refuse, Status: http.StatusGatewayTimeout, Before: func() {
-			time.AfterFunc(lag/2, func() {
+			time.AfterFunc(110*time.Second, func() {
 				_, err := c.SetTarget("a", 4)
 				assert.NoError(t, err)
 			})
 		}})
 		c.resize(t, nodegroup.By(1))
+		_, err := c.Resize(t.Context(), "a", nodegroup.By(2))
+		busy, _ := errors.AsType[*nodegroup.Error](err)
+		require.ErrorIs(t, err, nodegroup.ErrBusy)
+		time.Sleep(busy.RetryAfter)
 		c.resize(t, nodegroup.By(2))
 		time.Sleep(time.Minute)
 		assert.Equal(t, 6, c.Truth("a").Target)

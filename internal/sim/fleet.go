@@ -55,6 +55,9 @@ type Group struct {
 	// Failure is why slots stay unfilled, since FailedAt.
 	Failure  error
 	FailedAt time.Time
+	// IgnoredRemovals counts the removals that were accepted and lowered nothing, because
+	// the machine had just begun to go.
+	IgnoredRemovals int
 	// Machines are in order of creation, without those that are gone.
 	Machines []Machine
 }

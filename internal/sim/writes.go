@@ -61,6 +61,8 @@ func (f *Fleet) Remove(group string, ids ...string) (Operation, error) {
 			return Operation{}, ErrBusy
 		case m.live() || repeat == RepeatDecrements:
 			doomed = append(doomed, m)
+		default:
+			g.IgnoredRemovals++
 		}
 	}
 	if f.Behavior.EnforcesBounds && g.Target-g.owed-len(doomed) < g.Min {

@@ -23,6 +23,8 @@ type ledger struct {
 	low, high int
 	// grown is how much growth was acknowledged.
 	grown int
+	// ignored is the cloud's count of ignored removals when the round began.
+	ignored int
 	// accepted and doubtful deletions each lower the target by one, or may.
 	accepted, doubtful map[string]bool
 	// going holds the nodes that a caller was told are gone or going.
@@ -30,7 +32,7 @@ type ledger struct {
 }
 
 func newLedger(truth sim.Group) *ledger {
-	return &ledger{low: truth.Target, high: truth.Target, accepted: map[string]bool{}, doubtful: map[string]bool{}}
+	return &ledger{low: truth.Target, high: truth.Target, ignored: truth.IgnoredRemovals, accepted: map[string]bool{}, doubtful: map[string]bool{}}
 }
 
 func (l *ledger) resized(resized nodegroup.Resized, rest int, err error) {
@@ -109,6 +111,10 @@ func (m *model) judgeRound() {
 	for _, group := range modelGroups {
 		truth, ledger := m.cloud.Truth(group), m.ledgers[group]
 		low, high := ledger.bounds(m.h.Face.Behavior)
+		if m.h.Face.Behavior.ReplacesFailedAfter > 0 {
+			// The cloud may begin to replace a failed machine just as we remove it.
+			high += truth.IgnoredRemovals - ledger.ignored
+		}
 		assert.True(m.t, low <= truth.Target && truth.Target <= high, "the target of %s is %d, but callers were told %d to %d", group, truth.Target, low, high)
 		for _, node := range ledger.going {
 			_, live := m.machine(group, node)

@@ -206,8 +206,11 @@ func (m *model) deleteSome(ctx context.Context, group string, rng *rand.Rand) {
 	}
 	var summary []string
 	for i, deletion := range deletions {
-		// A new process with a lagging list may be told "accepted" for a repeat.
-		if machine, _ := m.cloud.Machine(cmp.Or(deletion.Node.ID, nodes[i].ID)); deletion.Outcome == nodegroup.OutcomeAccepted && !machine.Deleted.IsZero() && machine.Deleted.Before(began) {
+		// A new process with a lagging list may be told "accepted" for a repeat. A failed
+		// node outlives its first machine where the cloud replaces that.
+		machine, _ := m.cloud.Machine(cmp.Or(deletion.Node.ID, nodes[i].ID))
+		replaced := machine.Failure != nil && m.h.Face.Behavior.ReplacesFailedAfter > 0
+		if deletion.Outcome == nodegroup.OutcomeAccepted && !machine.Deleted.IsZero() && machine.Deleted.Before(began) && !replaced {
 			deletions[i].Outcome = nodegroup.OutcomeGoing
 		}
 		summary = append(summary, fmt.Sprintf("%s%s (%s) %s", nodes[i].Name, nodes[i].ID[max(0, len(nodes[i].ID)-5):], nodes[i].State, deletion.Outcome))

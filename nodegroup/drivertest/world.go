@@ -132,7 +132,10 @@ func (w *world) settleTime() time.Duration {
 func (w *world) settle() { time.Sleep(w.settleTime()) }
 
 // patient returns a context that outlasts any wait that the rules call for.
-func (w *world) patient() context.Context { return w.within(4*w.settleTime() + 2*time.Minute) }
+func (w *world) patient() context.Context { return w.within(4*w.settleTime() + 3*maxDelay) }
+
+// maxDelay is how late a request may arrive. Writes wait that long after one that got no reply.
+const maxDelay = 2 * time.Minute
 
 // brief returns a context for a call that is expected to run out of time.
 func (w *world) brief() context.Context { return w.within(3 * time.Second) }

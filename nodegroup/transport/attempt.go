@@ -83,6 +83,9 @@ func checkHeader(header http.Header) error {
 // send makes the attempt, and tells the limiter and the observers how it went.
 func (c *call) send(a attempt) (*http.Response, *Error) {
 	c.attempts++
+	if sending, ok := a.req.Context().Value(sendingKey{}).(func()); ok {
+		sending()
+	}
 	start := time.Now()
 	exchange := c.exchange(a.req)
 	report := Attempt{Cloud: c.Cloud, Op: c.op.name, Number: c.attempts, Duration: time.Since(start), Waited: a.waited}

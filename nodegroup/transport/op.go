@@ -27,6 +27,7 @@ type (
 	opKey       struct{}
 	priorityKey struct{}
 	gateKey     struct{}
+	sendingKey  struct{}
 )
 
 // WithOp declares what the requests made with ctx do. The name labels logs,
@@ -46,6 +47,12 @@ func WithPriority(ctx context.Context) context.Context {
 // and must not block. A nil gate removes an earlier one.
 func WithGate(ctx context.Context, gate func() error) context.Context {
 	return context.WithValue(ctx, gateKey{}, gate)
+}
+
+// WithSending has sending called as each attempt leaves, after any wait for the
+// limiter. It tells how old a reply can be. Sending must not block.
+func WithSending(ctx context.Context, sending func()) context.Context {
+	return context.WithValue(ctx, sendingKey{}, sending)
 }
 
 // operation is what the caller declared about a request.

@@ -61,7 +61,7 @@ func TestDoctorNamesTheFault(t *testing.T) {
 		"may not list":    {func(w *world) { w.Inject(sim.Reply(http.StatusForbidden, nil, sim.Always)) }, nil, exitFailed, []string{"fault permissions"}},
 		"may not get":     {func(w *world) { w.Inject(sim.Reply(http.StatusForbidden, at("/pools/"), sim.Always)) }, nil, exitFailed, []string{"fault permissions"}},
 		"no template":     {func(w *world) { w.rewrite("pro2_xxs", "nope") }, nil, exitFailed, []string{"fault from zero", "warning from zero"}},
-		"misspelt group":  {func(*world) {}, []string{"--nodes", "1:5:wrokers"}, exitFailed, []string{"fault scope"}},
+		"misspelt group":  {func(*world) {}, []string{"--nodes", "1:5:wrokers"}, exitFailed, []string{"fault scope", "warning changes"}},
 		"ambiguous group": {func(w *world) { w.AddGroup(sim.GroupSpec{Name: "gpu", Max: 1}) }, []string{"--nodes", "0:5:gpu"}, exitFailed, []string{"fault changes"}},
 		"beyond bounds":   {func(*world) {}, []string{"--nodes", "5:9:workers"}, exitOK, []string{"warning bounds"}},
 		"no groups":       {func(w *world) { w.DropGroup("gpu"); w.DropGroup("workers") }, nil, exitFailed, []string{"fault scope"}},

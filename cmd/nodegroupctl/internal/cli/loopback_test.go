@@ -47,7 +47,7 @@ func TestDemo(t *testing.T) {
 	setRealAccounts(t)
 	result := run(t, "demo").exits(exitOK).prints(`happened once: target 3 → 5`, `^35 of 35 outcomes`)
 	for _, name := range faces.Names() {
-		result.prints(`^` + name + ` +✓ 3 → 5 +✓ no capacity +✓ refused +✓ 5 → 3 +✓ 3 → 4$`)
+		result.prints(`^` + name + ` +✓ 3 → 5 +✓ no capacity +✓ refused +✓ 5 → 2 +✓ 2 → 3$`)
 	}
 }
 

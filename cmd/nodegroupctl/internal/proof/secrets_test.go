@@ -167,6 +167,8 @@ func (o *output) callAll(t *testing.T, face sim.Face, cloud *sim.Cloud, rt http.
 		require.NoError(t, client.Refresh(ctx))
 	}
 	current = rt
+	// A driver may go on undoing a write after its caller has left.
+	defer time.Sleep(2 * time.Minute)
 	o.show(client.Refresh(ctx))
 	o.show(client.Groups(ctx))
 	o.show(client.Locate(ctx, refs[0]))

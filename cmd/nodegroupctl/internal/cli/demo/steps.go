@@ -19,8 +19,8 @@ import (
 var Steps = []Step{
 	{"lost reply", "Grow by 2. The cloud takes the order, but its reply is lost.", lostReply},
 	{"stock-out", "Ask for a machine that is out of stock.", stockOut},
-	{"shrink", "Shrink by 2, which would let the cloud pick the victims.", blindShrink},
-	{"named delete", "Delete 2 nodes by name instead.", namedDelete},
+	{"shrink", "Shrink by 3, which would let the cloud pick the victims.", blindShrink},
+	{"named delete", "Delete 3 nodes by name instead.", namedDelete},
 	{"throttling", "Grow by 1 through a burst of 429 Too Many Requests.", throttling},
 }
 
@@ -65,7 +65,7 @@ func stockOut(ctx context.Context, s *stage) (Observation, error) {
 
 func blindShrink(ctx context.Context, s *stage) (Observation, error) {
 	before := len(s.running(workers))
-	_, err := s.client.Resize(ctx, workers, nodegroup.By(-2))
+	_, err := s.client.Resize(ctx, workers, nodegroup.By(-3))
 	refusal, err := expect(err, nodegroup.ErrWouldRemoveNodes)
 	if err != nil {
 		return Observation{}, err
@@ -83,7 +83,7 @@ func blindShrink(ctx context.Context, s *stage) (Observation, error) {
 func namedDelete(ctx context.Context, s *stage) (Observation, error) {
 	// Neither the oldest nor the newest, which a cloud might pick by itself.
 	before := s.running(workers)
-	doomed := []sim.Machine{before[1], before[3]}
+	doomed := before[1:4]
 	var refs []nodegroup.NodeRef
 	for _, machine := range doomed {
 		refs = append(refs, nodegroup.NodeRef{ProviderID: faces.ProviderID(s.face, machine)})
@@ -104,7 +104,7 @@ func namedDelete(ctx context.Context, s *stage) (Observation, error) {
 	left := len(s.running(workers))
 	return Observation{
 		Summary: fmt.Sprintf("%d → %d", len(before), left),
-		Detail:  fmt.Sprintf("%s are gone, and the other %d still run.", strings.Join(names, " and "), left),
+		Detail:  fmt.Sprintf("%s are gone, and the other %d still run.", strings.Join(names, ", "), left),
 	}, nil
 }
 

@@ -1,0 +1,282 @@
+package ledger
+
+import (
+	"cmp"
+	"hash/fnv"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// slotPrefix begins every slot's own ID.
+const slotPrefix = "slot-"
+
+// maxOrderAge is how old an order can be for a new process to take it up. The machines of
+// an older one may have come and gone while nobody looked.
+const maxOrderAge = time.Hour
+
+// slot is a node that is wanted and does not run yet. It ends when its machine runs, or
+// when a write takes it away. So the running machines and the slots add up to the size.
+type slot struct {
+	// Order and Number make up its ID. Order is the ID of a growth if Ordered is set.
+	// Otherwise the slot was found: the cloud's target had room for it.
+	Order   string `json:"order"`
+	Number  int    `json:"number,omitempty"`
+	Ordered bool   `json:"ordered,omitempty"`
+	// Opened is zero for a slot that was found in the first reading.
+	Opened time.Time `json:"opened,omitzero"`
+
+	// Machine is the live machine that the cloud is filling it with, if there is one.
+	Machine string `json:"machine,omitempty"`
+	// KnownAs and Name are those of the machine that callers know the slot by. A failed
+	// slot keeps them while the cloud tries one new machine after another.
+	KnownAs string `json:"knownAs,omitempty"`
+	Name    string `json:"name,omitempty"`
+	// Failure stays until a machine for the slot gets a server.
+	Failure Failure `json:"failure,omitzero"`
+	// Uncounted marks a failed slot that is no part of the cloud's target. It is there so
+	// that the caller who ordered it learns how it ended.
+	Uncounted bool `json:"uncounted,omitempty"`
+
+	id string
+}
+
+func newSlot(order string, number int, ordered bool, opened time.Time) slot {
+	return slot{Order: order, Number: number, Ordered: ordered, Opened: opened, id: slotID(order, number)}
+}
+
+func slotID(order string, number int) string { return slotPrefix + order + "-" + strconv.Itoa(number) }
+
+func (s *slot) nodeID() string { return cmp.Or(s.KnownAs, s.id) }
+
+// empty reports whether the cloud's target has a place for the slot, and no machine in it.
+func (s slot) empty() bool { return s.Machine == "" && !s.Uncounted }
+
+// settleSlots makes the slots fit the machines and the target. removed holds the machines
+// that recent removals took off the target.
+func (g *Group) settleSlots(before *Group, removed map[string]bool, now time.Time) {
+	g.slots = slices.Clone(g.slots)
+	if !before.observed() {
+		g.startSlots(now)
+	}
+	g.dropTakenSlots(removed)
+	held := g.followMachines(now)
+	arrivals := g.placeNewMachines(before, held, now)
+	g.dropUnsentSlots()
+	if g.traits.Groupless {
+		g.failEmptySlots()
+	} else {
+		g.fitTarget(before, arrivals, now)
+		g.inheritFailures(before, removed)
+		g.applyGroupFailure()
+	}
+	g.indexSlots()
+}
+
+// startSlots prepares for the first reading.
+func (g *Group) startSlots(now time.Time) {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(g.writer.Seed + " " + strconv.Itoa(g.lastWrite) + " " + strconv.Itoa(g.target))) // A hash does not fail.
+	g.unordered, g.lastArrival = strconv.FormatUint(hash.Sum64(), 36), now
+	for i := range g.slots {
+		if s := &g.slots[i]; now.Sub(s.Opened) > maxOrderAge && !s.Failure.isSet() {
+			s.Ordered = false
+		}
+	}
+}
+
+func (g *Group) indexSlots() {
+	g.slotIndex = nil
+	if len(g.slots) > 0 {
+		g.slotIndex = make(map[string]int, len(g.slots))
+	}
+	for i := range g.slots {
+		s := &g.slots[i]
+		if g.slotIndex[s.nodeID()] = i; s.Machine != "" {
+			g.slotIndex[s.Machine] = i
+		}
+	}
+}
+
+// dropTakenSlots ends the slots that writes have taken away.
+func (g *Group) dropTakenSlots(removed map[string]bool) {
+	if len(g.slots) == 0 {
+		return
+	}
+	taken := map[string]bool{}
+	for i := range g.writes {
+		w := &g.writes[i]
+		if w.State == Accepted || w.State == Seen {
+			for _, id := range w.Slots {
+				taken[id] = true
+			}
+		}
+		for _, s := range w.Machines {
+			taken[s.Slot] = taken[s.Slot] || s.Done
+		}
+	}
+	g.slots = slices.DeleteFunc(g.slots, func(s slot) bool { return taken[s.id] || removed[s.Machine] })
+}
+
+// followMachines brings each slot up to date with its machine, and ends it if that runs.
+// It returns the machines that have a slot, or have just ended one.
+func (g *Group) followMachines(now time.Time) (held map[string]bool) {
+	held = map[string]bool{}
+	open := g.slots[:0]
+	for _, s := range g.slots {
+		if held[s.Machine] || held[s.KnownAs] {
+			// Another writer has paired the same machine with another slot.
+			s = newSlot(s.Order, s.Number, s.Ordered, s.Opened)
+		}
+		if m := g.machine(s.KnownAs); m != nil && m.live() {
+			s.Machine = s.KnownAs
+		}
+		m := g.machine(s.Machine)
+		if m != nil && m.live() {
+			s.take(m)
+		} else if s.Machine != "" {
+			s.vacate(m, g.traits)
+			g.lastArrival = now
+		}
+		for _, id := range [...]string{s.Machine, s.KnownAs} {
+			held[id] = id != ""
+		}
+		if m == nil || m.Phase != PhaseRunning {
+			open = append(open, s)
+		}
+	}
+	g.slots = open
+	return held
+}
+
+// take makes a live machine the slot's.
+func (s *slot) take(m *Machine) {
+	s.Machine, s.Uncounted = m.ID, false
+	replacesFailed := s.KnownAs != "" && s.KnownAs != m.ID && s.Failure.isSet()
+	if replacesFailed && m.NeverBooted {
+		s.Failure = cmp.Or(m.Failure, s.Failure)
+		return
+	}
+	s.KnownAs, s.Name, s.Failure = m.ID, m.Name, Failure{}
+	if m.Phase == PhaseFailed {
+		s.Failure = m.Failure
+	}
+}
+
+// vacate notes that the slot's machine is going, or with nil has gone, without our asking.
+func (s *slot) vacate(m *Machine, traits Traits) {
+	if s.Machine = ""; m != nil {
+		s.Failure = cmp.Or(m.Failure, s.Failure)
+	}
+	if !s.Failure.isSet() && !traits.Groupless {
+		s.KnownAs, s.Name = "", ""
+	}
+}
+
+// placeNewMachines gives a slot to each live machine that does not run and has none. It
+// returns how many machines have turned up already running.
+func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.Time) (arrivals int) {
+	if g.live == g.running && len(g.slots) == 0 {
+		return 0
+	}
+	empty, orderOf := g.emptySlotsByOrder(), g.ordersOfCreated()
+	ordersBegan := now
+	for _, s := range g.slots {
+		if s.Ordered && s.Opened.Before(ordersBegan) {
+			ordersBegan = s.Opened
+		}
+	}
+	for i := range g.machines {
+		m := &g.machines[i]
+		earlier := before.machine(m.ID)
+		if !m.live() || held[m.ID] || m.Phase == PhaseRunning && earlier != nil && earlier.Phase == PhaseRunning {
+			continue
+		}
+		g.lastArrival = now
+		switch queue := empty[orderOf[m.ID]]; {
+		case m.Phase == PhaseRunning:
+			// In a first reading every machine is new, but the old ones came for no open order.
+			if before.observed() || m.Created.IsZero() || m.Created.After(ordersBegan.Add(-maxSkew)) {
+				arrivals++
+			}
+		case len(queue) > 0:
+			g.slots[queue[0]].take(m)
+			empty[orderOf[m.ID]] = queue[1:]
+		default:
+			g.openSlots(1, before, now)
+			g.slots[len(g.slots)-1].take(m)
+		}
+	}
+	return arrivals
+}
+
+// emptySlotsByOrder queues the empty slots for new machines, the likeliest first. Only a
+// groupless cloud says which order a machine came for: elsewhere there is one queue, "".
+func (g *Group) emptySlotsByOrder() map[string][]int {
+	queues := map[string][]int{}
+	for _, failed := range [...]bool{false, true} {
+		for i, s := range g.slots {
+			switch {
+			case !s.empty() || s.Failure.isSet() != failed:
+			case !g.traits.Groupless:
+				queues[""] = append(queues[""], i)
+			case s.KnownAs == "":
+				queues[s.Order] = append(queues[s.Order], i)
+			}
+		}
+	}
+	return queues
+}
+
+func (g *Group) ordersOfCreated() map[string]string {
+	orders := map[string]string{}
+	for _, w := range g.writes {
+		for _, s := range w.Machines {
+			if w.Kind == Grow {
+				orders[s.ID] = w.ID
+			}
+		}
+	}
+	return orders
+}
+
+// openSlots adds slots that nobody ordered.
+func (g *Group) openSlots(n int, before *Group, now time.Time) {
+	// Another process may have saved slots under the same first part.
+	for _, run := range g.saved.Slots {
+		if run.Order == g.unordered {
+			g.nextUnordered = max(g.nextUnordered, run.Number+run.More+1)
+		}
+	}
+	for range n {
+		// It opened some time after the reading before.
+		g.slots = append(g.slots, newSlot(g.unordered, g.nextUnordered, false, before.reading.Began))
+		g.nextUnordered, g.lastArrival = g.nextUnordered+1, now
+	}
+}
+
+// dropUnsentSlots ends the slots of a growth for which the cloud refused the request, or
+// whose machines already run. It names those whose creation got no reply.
+func (g *Group) dropUnsentSlots() {
+	if len(g.slots) == 0 {
+		return
+	}
+	awaited := map[string][]Subject{}
+	for _, w := range g.writes {
+		if w.Kind == Grow && (g.traits.Groupless || w.To == w.From) {
+			unnamed := make([]Subject, max(0, w.To-w.From-len(w.Machines)))
+			awaited[w.ID] = slices.DeleteFunc(slices.Concat(w.Machines, unnamed), Subject.answered)
+		}
+	}
+	open := g.slots[:0]
+	for _, s := range g.slots {
+		if machines, limited := awaited[s.Order]; limited && s.Machine == "" && s.KnownAs == "" {
+			if len(machines) == 0 {
+				continue
+			}
+			s.Name, awaited[s.Order] = machines[0].Name, machines[1:]
+		}
+		open = append(open, s)
+	}
+	g.slots = open
+}

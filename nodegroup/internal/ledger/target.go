@@ -1,0 +1,161 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// This file has the rules for slots without a machine: how many there are, and when
+// they have failed.
+
+// excessSlots returns how many more empty slots there are than the target has room for.
+// It is negative if there are too few.
+func (g *Group) excessSlots() int {
+	return count(g.slots, slot.empty) - max(0, g.target-g.live)
+}
+
+// fitTarget opens a slot for each free place of the target, and ends one for each machine
+// that has arrived running.
+func (g *Group) fitTarget(before *Group, arrivals int, now time.Time) {
+	excess := g.excessSlots()
+	if excess < 0 {
+		g.openSlots(-excess, before, now)
+		return
+	}
+	g.endEmptySlots(min(excess, arrivals), slices.All(g.slots),
+		func(s *slot) bool { return !s.Ordered && !s.Failure.isSet() },
+		func(s *slot) bool { return !s.Failure.isSet() },
+		func(*slot) bool { return true })
+}
+
+// closeUndone ends the slots that the target has no room for, although no machine came and
+// we did not give them up. One that a caller still waits for stays, as failed.
+func (g *Group) closeUndone() {
+	excess := g.excessSlots()
+	if g.traits.Groupless || excess <= 0 {
+		return
+	}
+	failedOrder := func(s *slot) bool {
+		w := g.write(s.Order)
+		return w != nil && (w.State == Failed || w.State == Expired)
+	}
+	picked := g.pickEmptySlots(excess, slices.Backward(g.slots), failedOrder,
+		func(s *slot) bool { return !s.Ordered || s.Failure.isSet() },
+		func(*slot) bool { return true })
+	// If the target is still what we set, machines that were there already have the places.
+	lowered := g.lastAskedFor() - g.target
+	for i := range g.slots {
+		if s := &g.slots[i]; picked[s.id] && s.Ordered && !s.Failure.isSet() && lowered > 0 {
+			g.failUncounted(s, failureUndone)
+			delete(picked, s.id)
+			lowered--
+		}
+	}
+	g.slots = slices.DeleteFunc(g.slots, func(s slot) bool { return picked[s.id] })
+}
+
+// lastAskedFor returns the target of the last write that was not refused, or 0.
+func (g *Group) lastAskedFor() int {
+	for _, w := range slices.Backward(g.writes) {
+		if w.To != w.From {
+			return w.To
+		}
+	}
+	return 0
+}
+
+func (g *Group) endEmptySlots(n int, order func(func(int, slot) bool), preferences ...func(*slot) bool) {
+	if n > 0 {
+		picked := g.pickEmptySlots(n, order, preferences...)
+		g.slots = slices.DeleteFunc(g.slots, func(s slot) bool { return picked[s.id] })
+	}
+}
+
+// pickEmptySlots returns the IDs of n empty slots: first those that meet the first
+// preference, in the given order, and so on.
+func (g *Group) pickEmptySlots(n int, order func(func(int, slot) bool), preferences ...func(*slot) bool) map[string]bool {
+	picked := map[string]bool{}
+	for _, preferred := range preferences {
+		for _, s := range order {
+			if len(picked) < n && s.empty() && preferred(&s) {
+				picked[s.id] = true
+			}
+		}
+	}
+	return picked
+}
+
+// failUncounted ends an ordered slot visibly, with its growth's failure if it has one.
+func (g *Group) failUncounted(s *slot, otherwise Failure) {
+	if w := g.write(s.Order); w != nil && s.KnownAs == "" {
+		otherwise = cmp.Or(w.Failure, otherwise)
+	}
+	s.Uncounted, s.Failure = true, cmp.Or(s.Failure, otherwise)
+}
+
+// failEmptySlots is for a groupless cloud, which never refills a slot. One stays unfilled
+// only while its creation may yet arrive.
+func (g *Group) failEmptySlots() {
+	g.slots = slices.DeleteFunc(g.slots, func(s slot) bool { return s.Machine == "" && !s.Ordered })
+	for i := range g.slots {
+		s := &g.slots[i]
+		if w := g.write(s.Order); s.empty() && (w == nil || !w.unanswered() || s.KnownAs != "") {
+			g.failUncounted(s, failureVanished)
+		}
+	}
+}
+
+// inheritFailures fails a slot for each machine that failed and began to go between two
+// readings. Otherwise a cloud that replaces failed machines for ever would only look busy.
+func (g *Group) inheritFailures(before *Group, removed map[string]bool) {
+	next := 0
+	for i := range g.machines {
+		m := &g.machines[i]
+		if m.live() || !m.Failure.isSet() || removed[m.ID] || before.machine(m.ID) != nil || g.hasSlotKnownAs(m.ID) {
+			continue
+		}
+		for next < len(g.slots) && (!g.slots[next].empty() || g.slots[next].Failure.isSet()) {
+			next++
+		}
+		if next < len(g.slots) && g.deleting[m.ID].counted {
+			s := &g.slots[next]
+			s.KnownAs, s.Name, s.Failure = m.ID, m.Name, m.Failure
+		}
+	}
+}
+
+func (g *Group) hasSlotKnownAs(id string) bool {
+	return slices.ContainsFunc(g.slots, func(s slot) bool { return s.KnownAs == id })
+}
+
+// applyGroupFailure fails the empty slots that the group's failure is about.
+func (g *Group) applyGroupFailure() {
+	failure := g.reading.Failure
+	if !failure.isSet() {
+		return
+	}
+	failure.Reason = cmp.Or(failure.Reason, ReasonOther)
+	for i := range g.slots {
+		if s := &g.slots[i]; s.empty() && !s.Failure.isSet() && g.failureIsAbout(s) {
+			s.Failure = failure
+		}
+	}
+}
+
+// failureIsAbout tells a failure to fill this slot from one left over from an earlier order.
+func (g *Group) failureIsAbout(s *slot) bool {
+	if w := g.write(s.Order); w != nil && !w.ended() {
+		// The reading does not show the growth yet.
+		return false
+	}
+	seenBefore := !s.Opened.Before(g.failureSince)
+	hadTimeToFill := g.reading.Began.Sub(s.Opened) > g.traits.Lag
+	dated := g.reading.Failure.Time
+	// Clouds give whole seconds.
+	if dated.IsZero() || !dated.Before(s.Opened.Truncate(time.Second)) {
+		return !seenBefore || hadTimeToFill
+	}
+	// It is dated before the slot opened, but the cloud's clock may be behind ours.
+	return !seenBefore && hadTimeToFill && s.Opened.Sub(dated) <= maxSkew
+}

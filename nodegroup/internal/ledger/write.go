@@ -1,0 +1,196 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// maxDelay is how late a request may arrive at the cloud after it was sent.
+	maxDelay = 2 * time.Minute
+	// maxSkew is how far apart the clocks of two writers, or ours and the cloud's, may be.
+	maxSkew = time.Minute
+)
+
+// Kind is what a write does.
+type Kind string
+
+// The kinds of write.
+const (
+	// Grow raises the target, or on a groupless cloud creates machines.
+	Grow Kind = "grow"
+	// Shrink lowers the target by slots that have no machine.
+	Shrink Kind = "shrink"
+	// Remove deletes machines by ID, which lowers the target by one for each.
+	Remove Kind = "remove"
+	// Dismiss drops failed slots that the cloud's target does not count. It is only
+	// saved, and nothing is sent.
+	Dismiss Kind = "dismiss"
+)
+
+// State is the stage of a write's life:
+//
+//	intended -> accepted -> seen, failed or expired
+//	    |          ^
+//	    +-----> unknown --> failed or expired
+type State string
+
+// The states of a write.
+const (
+	// Intended is saved and may have been sent. Its writer may be dead.
+	Intended State = "intended"
+	// Unknown was sent and got no reply. It may be applied yet.
+	Unknown State = "unknown"
+	// Accepted is known to have reached the cloud, but readings may not show it.
+	Accepted State = "accepted"
+	// Seen has shown in a reading.
+	Seen State = "seen"
+	// Failed was refused, never arrived, or was given up by the cloud.
+	Failed State = "failed"
+	// Expired can no longer arrive, and the readings show neither it nor its absence:
+	// somebody else has changed the group.
+	Expired State = "expired"
+)
+
+// Write is the one record of a change, from before it is sent until it is history.
+type Write struct {
+	ID string `json:"id"`
+	// Number counts the group's writes from 1.
+	Number int `json:"number"`
+	// By names the writer, for people.
+	By    string `json:"by,omitempty"`
+	Kind  Kind   `json:"kind"`
+	State State  `json:"state"`
+	// Resends counts the times that the same size was sent again after a lost reply.
+	Resends int `json:"resends,omitempty"`
+
+	// From is the cloud's target before the write, and To after all of it.
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Machines are those that it removes, ordered by ID, or those that it has created
+	// on a groupless cloud.
+	Machines []Subject `json:"machines,omitempty"`
+	// Unbooted marks a removal that is allowed only because the machines never booted.
+	Unbooted bool `json:"unbooted,omitempty"`
+	// Slots are the IDs of the slots that it takes away.
+	Slots []string `json:"slots,omitempty"`
+	// Existing holds a groupless cloud's machines from before a growth. Until the cloud
+	// has named the new ones, any machine that is not among these is taken for one.
+	Existing []string `json:"existing,omitempty"`
+	// Failure is why the write has failed, if the cloud said.
+	Failure Failure `json:"failure,omitzero"`
+
+	// At is when Until was last set.
+	At time.Time `json:"at"`
+	// SendBy is the time from which no request of the write may leave.
+	SendBy time.Time `json:"sendBy,omitzero"`
+	// Until is the time from which every reading tells the truth about the write: it can
+	// no longer arrive, and has had the lag to show. It is zero if nothing was applied.
+	Until time.Time `json:"until,omitzero"`
+	// shift is what Load added to these times to put them on this process's clock.
+	shift time.Duration
+}
+
+// Subject is a machine that a write removes or has created.
+type Subject struct {
+	// ID is empty for a created machine whose reply was lost. Its Name is then unique.
+	ID         string   `json:"id,omitempty"`
+	Name       string   `json:"name,omitempty"`
+	ProviderID string   `json:"providerID,omitempty"`
+	Aliases    []string `json:"aliases,omitempty"`
+	// Slot is the slot that goes with a removed machine that never ran.
+	Slot string `json:"slot,omitempty"`
+	// Done means that the cloud is known to have taken this machine's request.
+	Done bool `json:"done,omitempty"`
+	// Lost means that the machine failed or went by itself: before its removal could
+	// lower the target, or since its creation.
+	Lost bool `json:"lost,omitempty"`
+}
+
+func (s Subject) answered() bool { return s.Done || s.Lost }
+
+// unanswered reports whether a request of the write may be applied yet, or has been
+// without our knowing.
+func (w *Write) unanswered() bool { return w.State == Intended || w.State == Unknown }
+
+func (w *Write) ended() bool { return !w.unanswered() && w.State != Accepted }
+
+// done counts the machines that the cloud is known to have created or removed.
+func (w *Write) done() int { return count(w.Machines, func(s Subject) bool { return s.Done }) }
+
+// nameless reports whether a groupless growth may have machines of which we know nothing.
+func (w *Write) nameless() bool {
+	return w.Kind == Grow && w.unanswered() && len(w.Machines) < w.To-w.From
+}
+
+// expected is the target to count on. A growth counts from the start, so that nobody
+// buys it again. Whatever lowers the target counts only once it is certain.
+func (w *Write) expected() int {
+	switch {
+	case w.Kind == Remove:
+		return w.From - w.done()
+	case w.Kind == Shrink && w.unanswered():
+		return w.From
+	}
+	return w.To
+}
+
+// passedThrough reports whether the target had this value at some moment of the write.
+func (w *Write) passedThrough(target int) bool {
+	return min(w.From, w.To) <= target && target <= max(w.From, w.To)
+}
+
+// subject finds a machine of a removal.
+func (w *Write) subject(id string) (Subject, bool) {
+	at, found := slices.BinarySearchFunc(w.Machines, id, func(s Subject, id string) int { return strings.Compare(s.ID, id) })
+	if !found {
+		return Subject{}, false
+	}
+	return w.Machines[at], true
+}
+
+func (w *Write) setUntil(until, now time.Time) { w.At, w.Until, w.shift = now, until, 0 }
+
+// becomeIntended lets requests leave until sendBy. Others must assume that the last one did.
+func (w *Write) becomeIntended(sendBy, now time.Time, lag time.Duration) {
+	w.State, w.SendBy = Intended, sendBy
+	w.setUntil(sendBy.Add(maxDelay+lag), now)
+}
+
+func (w *Write) becomeUnknown(now time.Time, lag time.Duration) {
+	w.State, w.SendBy = Unknown, time.Time{}
+	w.setUntil(now.Add(maxDelay+lag), now)
+}
+
+// becomeAccepted notes that the write has reached the cloud by now. After a resend
+// another copy may still be on its way, so Until stays.
+func (w *Write) becomeAccepted(now time.Time, lag time.Duration) {
+	w.State, w.SendBy, w.Existing = Accepted, time.Time{}, nil
+	if shown := now.Add(lag); w.Resends == 0 && shown.Before(w.Until) {
+		w.setUntil(shown, now)
+	}
+}
+
+// end makes the write history: readings are believed over it.
+func (w *Write) end(state State, now time.Time) {
+	w.State, w.SendBy, w.Existing = state, time.Time{}, nil
+	w.setUntil(time.Time{}, now)
+}
+
+// MaySend reports whether a request of the write may still leave. Ask just before each.
+func (w *Write) MaySend(now time.Time) bool { return now.Before(w.SendBy) }
+
+func (w *Write) String() string {
+	return fmt.Sprintf("%s %s from %d to %d (%s)", w.ID, w.Kind, w.From, w.To, w.State)
+}
+
+func count[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
+}

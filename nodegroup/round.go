@@ -1,0 +1,222 @@
+package nodegroup
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
+)
+
+// round is one pass of a group's executor: load, read, plan, save, send, save. It sends at
+// most one write. Any setback leads to a new round, never to a resend of an old plan.
+type round struct {
+	*groupState
+	// handle is that of the round's own reading, which began at began.
+	handle Handle
+	began  stamp
+	// targetRead is when the reading's target was last known to be the cloud's.
+	targetRead atomic.Pointer[time.Time]
+	// saved is closed once the result of the round's write is in the journal, or cannot be.
+	saved chan struct{}
+
+	// calls take part in the round, and senders are those that its write is for.
+	calls, senders []*call
+	write          ledger.Write
+	requests       []*request
+}
+
+// runRound serves the calls that started it, and those that come while it reads.
+func (g *groupState) runRound(ctx context.Context, starters []*call) {
+	r := &round{groupState: g, saved: make(chan struct{})}
+	if failure := r.prepare(ctx); failure != nil {
+		g.c.mu.Lock()
+		defer g.c.unlock()
+		for _, call := range starters {
+			if failure == errOvertaken {
+				call.setback = failure
+			} else if ctx.Err() == nil {
+				call.end(failure)
+			}
+		}
+		return
+	}
+	if len(r.senders) > 0 {
+		r.send()
+	}
+	r.saveResult(ctx)
+	close(r.saved)
+	r.tidy()
+}
+
+// prepare reads the group, plans, and saves the write if there is one.
+func (r *round) prepare(ctx context.Context) *Error {
+	before, failure := r.load(ctx)
+	if failure != nil {
+		return failure
+	}
+	reading, op, failure := r.readGroup(ctx)
+	if failure != nil {
+		return failure
+	}
+	return r.inTurn(ctx, func(*groupState, context.Context) *Error {
+		// The reading may show a write that was saved while it was under way.
+		after, failure := r.load(ctx)
+		if failure != nil {
+			return failure
+		}
+		r.c.mu.Lock()
+		r.take(after)
+		r.observeOwn(reading, op)
+		if r.key != before.key || after.version != before.version {
+			r.c.unlock()
+			return errOvertaken
+		}
+		planned, entry := r.plan()
+		r.c.unlock()
+		if len(r.senders) > 0 {
+			r.commit(planned, entry)
+		}
+		return nil
+	})
+}
+
+// observeOwn takes in the round's reading, even if a list has begun later: the write must
+// be planned on the reading whose handle sends it.
+func (r *round) observeOwn(reading Reading, op ledger.Operation) {
+	renamed := r.gone || reading.Name != r.reading.Name
+	r.c.stateOf(&reading)
+	r.observe(reading, r.began, op)
+	if r.handle = reading.Handle; renamed {
+		r.c.nameGroups()
+	}
+}
+
+// maxRoundTrip caps the estimate of a write's round trip: a read that took longer
+// has probably waited or been retried.
+const maxRoundTrip = 4 * time.Second
+
+// plan asks the ledger what to do for the calls. It returns the senders' wishes as they will
+// be once the entry is saved. Client.mu is held.
+func (r *round) plan() (planned []ledger.Wish, entry ledger.Entry) {
+	now := time.Now()
+	var wishers []*call
+	var wishes []ledger.Wish
+	for _, call := range r.queue.calls {
+		if !call.waiting() || call.resting && now.Before(call.due) {
+			continue
+		}
+		if r.calls = append(r.calls, call); !call.sweep && r.admit(call, now) {
+			wishers, wishes = append(wishers, call), append(wishes, call.wish)
+		}
+	}
+	limits := r.limits()
+	limits.Max, limits.Queueing = min(limits.Max, maxGroupSize), r.queueing
+	plan := r.ledger.Plan(wishes, limits, now)
+	for i, call := range wishers {
+		if _, sends := slices.BinarySearch(plan.Senders, i); sends {
+			r.senders, planned = append(r.senders, call), append(planned, plan.Wishes[i])
+		} else {
+			call.wish = plan.Wishes[i]
+			call.schedule(now)
+		}
+	}
+	if len(r.senders) > 0 {
+		r.write, entry = plan.Write, r.ledger.Intend(plan.Write).Entry(now)
+		r.queue.answer()
+	}
+	return planned, entry
+}
+
+// admit makes the checks that need more than the ledger knows, and reports whether the
+// call's wish is to be planned.
+func (r *round) admit(call *call, now time.Time) bool {
+	call.wish = r.ledger.Review(call.wish)
+	switch {
+	case call.wish.Done:
+	case !r.group.answersTo(call.group):
+		call.stop(Errorf(ErrNotFound, "the group is now named %q", r.group.Name))
+	case r.readOnly() != "":
+		call.stop(Errorf(errors.ErrUnsupported, "the group is read-only: %s", r.readOnly()))
+	case r.lacksBounds() != "":
+		call.stop(Errorf(ErrInvalid, "%s", r.lacksBounds()))
+	case !call.wish.Stopped && call.wish.Deadline.Sub(now) < min(r.readTook, maxRoundTrip):
+		// The wish may need no write, so the ledger still has its say.
+		call.wish.Stopped, call.stopped = true, Errorf(ErrUnavailable, "not sent: the reply would come after the deadline")
+	}
+	return !call.finished() && r.resolve(call)
+}
+
+// commit saves the write as intended. If that fails, the round has no senders.
+func (r *round) commit(planned []ledger.Wish, entry ledger.Entry) {
+	ctx, cancel := whileAnyWaits(r.senders)
+	defer cancel()
+	failure := r.saveIntent(ctx, r.write, entry)
+
+	r.c.mu.Lock()
+	defer r.c.unlock()
+	for i, call := range r.senders {
+		switch {
+		case failure == nil:
+			call.wish, call.saved = planned[i], r.saved
+			call.schedule(time.Now())
+		case failure == errOvertaken || call.ctx.Err() != nil:
+			call.setback = failure
+		default:
+			call.end(failure)
+		}
+	}
+	if failure != nil {
+		r.senders = nil
+		return
+	}
+	r.splitIntoRequests()
+}
+
+// saveResult saves how the write went, or what the reading has shown of earlier ones. If
+// that fails, other writers take the write for unanswered, and the callers' results stand.
+func (r *round) saveResult(ctx context.Context) {
+	r.c.mu.RLock()
+	sent := len(r.senders) > 0 && r.write.Kind != ledger.Dismiss
+	due := sent || slices.ContainsFunc(r.calls, func(call *call) bool { return !call.wish.DryRun }) && r.ledger.Unsaved()
+	r.c.mu.RUnlock()
+	if !due {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeJournalTimeout)
+	defer cancel()
+	if failure := r.inTurn(ctx, (*groupState).saveLedger); failure != nil {
+		r.c.log.Warn("the journal lacks the result of a write", "group", r.id, "error", failure)
+	}
+}
+
+// tidy lets the driver clean up. The callers wait for it, since their process may end as they
+// return. A failure is not theirs: the next write or sweep tries again.
+func (r *round) tidy() {
+	r.c.mu.RLock()
+	tidier, tidies := r.handle.(Tidier)
+	callers := slices.DeleteFunc(slices.Clone(r.calls), func(call *call) bool {
+		wanted := call.sweep || call.saved != nil && call.finished() || r.reading.Untidy && !call.wish.DryRun
+		return !wanted || call.ctx.Err() != nil
+	})
+	tidies = tidies && len(callers) > 0 && r.readOnly() == ""
+	// A sweep relies on a reading that no write has followed.
+	sweep := len(r.senders) == 0 && slices.ContainsFunc(callers, func(call *call) bool { return call.sweep })
+	nodes := r.nodes
+	r.c.mu.RUnlock()
+	if tidies {
+		ctx, cancel := whileAnyWaits(callers)
+		defer cancel()
+		if err := tidier.Tidy(ctx, slices.Clone(nodes), sweep); err != nil && ctx.Err() == nil {
+			r.c.log.Warn("clean-up failed", "group", r.id, "error", classify(err))
+		}
+	}
+
+	r.c.mu.Lock()
+	defer r.c.unlock()
+	for _, call := range r.calls {
+		call.over = call.over || call.sweep
+	}
+}
