@@ -13,6 +13,7 @@ import (
 	v3 "github.com/exoscale/egoscale/v3"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -73,6 +74,7 @@ func (a *api) do(ctx context.Context, op string, replay transport.Replay, path s
 		}
 		return nil, err
 	}
+	pergroup.Answered(ctx)
 	defer reply.Body.Close() //nolint:errcheck // It is in memory.
 	return io.ReadAll(reply.Body)
 }

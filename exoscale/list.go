@@ -1,17 +1,17 @@
 package exoscale
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
+	began := time.Now()
 	known, latest := map[string]*handle{}, account{quota: quota{Limit: -1}}
 	for _, reading := range hints.Known {
 		h := reading.Handle.(*handle)
@@ -29,32 +29,28 @@ func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.R
 		return nil, err
 	}
 
-	readings, members := make([]nodegroup.Reading, len(groups)), s.members()
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelGets)
-	for i, g := range groups {
-		reads.Go(func() error {
-			h := &handle{driver: d, group: *g, account: s.account}
-			if h.needsPool() {
-				if err := h.readPool(ctx, d.api); errors.Is(err, nodegroup.ErrNotFound) {
-					return nil
-				} else if err != nil {
-					return err
-				}
-			}
-			err := h.gather(ctx, members[g.id], known[g.id])
-			readings[i] = h.reading()
-			return err
-		})
+	members := s.members()
+	readings, err := pergroup.Read(ctx, began, len(groups), parallelGets, func(ctx context.Context, i int) (_ nodegroup.Reading, err error) {
+		h, earlier := &handle{driver: d, group: *groups[i], account: s.account}, known[groups[i].id]
+		if h.needsPool() {
+			err = h.readPool(ctx, d.api)
+		}
+		if err == nil {
+			err = h.gather(ctx, members[h.id], earlier)
+		}
+		if err != nil && earlier != nil {
+			// The next list goes by its name, its members and its last eviction.
+			h = earlier
+		}
+		reading := h.reading()
+		// No list shows a pool that a restricted key knows by its ID.
+		reading.Name = cmp.Or(reading.Name, h.id)
+		return reading, err
+	})
+	if err == nil && len(known) == 0 {
+		err = d.checkNames(s, readings)
 	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
-	}
-	readings = slices.DeleteFunc(readings, func(r nodegroup.Reading) bool { return r.Handle == nil })
-	if len(known) == 0 {
-		return readings, d.checkNames(s, readings)
-	}
-	return readings, nil
+	return readings, err
 }
 
 // ask starts the three requests that tell the most. Nodepools at rest need no list

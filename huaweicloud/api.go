@@ -15,6 +15,7 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/core/request"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -78,6 +79,7 @@ func (a *api) send(ctx context.Context, method, address string, body []byte) ([]
 	if err != nil {
 		return nil, err
 	}
+	pergroup.Answered(ctx)
 	defer resp.Body.Close() //nolint:errcheck // It is in memory.
 	return io.ReadAll(resp.Body)
 }

@@ -9,10 +9,12 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
+	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -70,6 +72,7 @@ func listAll[T listed](ctx context.Context, a *api, op, address string, filter u
 }
 
 func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
+	began := time.Now()
 	everyProject := url.Values{"enterprise_project_id": {"all_granted_eps"}}
 	groups, err := listAll(ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject, func(p asPage) []group { return p.Groups })
 	if err != nil {
@@ -81,30 +84,16 @@ func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup
 		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "none of the AS groups %q is in project %s", d.config.Groups, d.config.ProjectID)
 	}
 
-	readings := make([]nodegroup.Reading, len(groups))
-	each, ctx := errgroup.WithContext(ctx)
-	each.SetLimit(parallelGroups)
-	for i, g := range groups {
-		each.Go(func() error {
-			h := &groupHandle{asDriver: d, group: g, ambiguous: ambiguous[g.ID]}
-			machines, err := h.machines(ctx)
-			if errors.Is(err, nodegroup.ErrNotFound) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			// Only here: in Read, this request would stand between a size and its overwriting.
-			if readings[i] = h.reading(machines); countLive(machines) < readings[i].TargetSize {
-				readings[i].Failure = h.failure(ctx)
-			}
-			return nil
-		})
-	}
-	if err := each.Wait(); err != nil {
-		return nil, err
-	}
-	// A group may have been deleted since it was listed.
-	return slices.DeleteFunc(readings, func(r nodegroup.Reading) bool { return r.Handle == nil }), nil
+	return pergroup.Read(ctx, began, len(groups), parallelGroups, func(ctx context.Context, i int) (nodegroup.Reading, error) {
+		h := &groupHandle{asDriver: d, group: groups[i], ambiguous: ambiguous[groups[i].ID]}
+		machines, err := h.machines(ctx)
+		reading := h.reading(machines)
+		// Only here: in Read, this request would stand between a size and its overwriting.
+		if err == nil && countLive(machines) < reading.TargetSize {
+			reading.Failure = h.failure(ctx)
+		}
+		return reading, err
+	})
 }
 
 func (d *asDriver) owns(g *group) bool {
@@ -133,8 +122,6 @@ type groupHandle struct {
 	group group
 	// ambiguous marks a group that is in scope only by a name that another had too.
 	ambiguous bool
-	// paged says that the target was read beside the first of several pages of instances.
-	paged bool
 }
 
 // groupURL fills the group's ID into a path.
@@ -168,7 +155,7 @@ func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 
 func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
 	reading := h.group.reading()
-	reading.Machines, reading.Handle, h.paged = machines, h, len(machines) > asPageSize
+	reading.Machines, reading.Handle = machines, h
 	if h.ambiguous {
 		reading.Autoscaled = false
 		reading.ReadOnly = "another group of the project has or had the same name: configure this one by its ID"
@@ -182,13 +169,6 @@ func (h *groupHandle) TargetSize(ctx context.Context) (int, error) {
 }
 
 func (h *groupHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	if h.paged {
-		now, err := get[groupReply](transport.WithPriority(ctx), h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
-		if err != nil || known(now.Group.Target) != known(h.group.Target) {
-			// The next read reports any lasting failure.
-			return nodegroup.Receipt{}, nodegroup.Errorf(nodegroup.ErrBusy, "the target may have changed while the instances were read")
-		}
-	}
 	return nodegroup.Receipt{}, h.setTarget(ctx, known(h.group.Target)+n)
 }
 

@@ -110,7 +110,7 @@ func (d *driver) reading(p pool, machines []nodegroup.Machine) nodegroup.Reading
 	reading := nodegroup.Reading{
 		Group:    nodegroup.Group{ID: p.ID, Name: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, TargetSize: p.Size, Autoscaled: p.Autoscaling},
 		Machines: machines,
-		Handle:   &handle{d, p, len(machines) > pageSize},
+		Handle:   &handle{d, p},
 	}
 	switch {
 	case p.NodeType == "external":
@@ -133,8 +133,6 @@ func (d *driver) reading(p pool, machines []nodegroup.Machine) nodegroup.Reading
 type handle struct {
 	*driver
 	pool pool
-	// paged says that the size was read beside the first of several pages of nodes.
-	paged bool
 }
 
 func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
@@ -169,14 +167,6 @@ func (h *handle) TargetSize(ctx context.Context) (int, error) {
 }
 
 func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	if h.paged {
-		var now pool
-		err := h.api.get(transport.WithPriority(ctx), "get pool", h.api.poolPath(h.pool.ID), nil, &now)
-		if err != nil || now.Size != h.pool.Size {
-			// The next read reports any lasting failure.
-			return nodegroup.Receipt{}, nodegroup.Errorf(nodegroup.ErrBusy, "the size may have changed while the nodes were read")
-		}
-	}
 	return nodegroup.Receipt{}, h.setSize(ctx, h.pool.Size+n)
 }
 

@@ -56,6 +56,13 @@ func (h handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	return h.reading(*reply.Pool), nil
 }
 
+// TargetSize is asked after a slow Read, before the size is overwritten. A cloud that
+// lists servers apart from their pool would leave them out here.
+func (h handle) TargetSize(ctx context.Context) (int, error) {
+	reading, err := h.Read(ctx)
+	return reading.TargetSize, err
+}
+
 func (h handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
 	_, err := h.call(transport.WithOp(ctx, "set size", transport.Overwrite), http.MethodPost, h.path()+"/size", &body{Size: new(h.pool.Size + n)})
 	return nodegroup.Receipt{}, err
