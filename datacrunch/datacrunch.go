@@ -67,7 +67,7 @@ func (*driver) Traits() nodegroup.Traits {
 	return nodegroup.Traits{Cloud: cloudName, Lag: lag, Groupless: true, BatchSize: 1, ParallelRemoves: true, SweepEvery: sweepEvery, Keys: keys}
 }
 
-func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
+func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
 	members, err := d.members(ctx)
 	if err != nil {
 		return nil, err
@@ -75,14 +75,21 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 	if report := leftovers.Asked(ctx); report != nil {
 		*report = d.leftovers(ctx)
 	}
+	earlier := map[string]map[string]*instance{}
+	for _, known := range hints.Known {
+		earlier[known.ID] = known.Handle.(*handle).instances
+	}
 	var readings []nodegroup.Reading
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		readings = append(readings, d.reading(name, members[name]))
+		if reading := d.reading(name, members[name], earlier[name]); d.groups[name] != nil || len(reading.Machines) > 0 {
+			readings = append(readings, reading)
+		}
 	}
 	return readings, nil
 }
 
-func (d *driver) reading(name string, members []instance) nodegroup.Reading {
+// reading describes a group. earlier holds its instances as the reading before showed them.
+func (d *driver) reading(name string, members []instance, earlier map[string]*instance) nodegroup.Reading {
 	h := &handle{driver: d, group: d.groups[name], instances: make(map[string]*instance, len(members)), listing: semaphore.NewWeighted(1)}
 	reading := nodegroup.Reading{
 		Group: nodegroup.Group{ID: name, Name: name}, Key: d.cluster + "/" + name,
@@ -96,6 +103,11 @@ func (d *driver) reading(name string, members []instance) nodegroup.Reading {
 	reading.MinSize, reading.MaxSize, reading.Autoscaled = h.group.MinSize, h.group.MaxSize, h.group.MaxSize > 0
 	for n := range members {
 		member := &members[n]
+		// If a new machine just dropped out, the client would blame a list that lags, and
+		// report it as running. So one that was discontinued is shown once as deleting.
+		if before := earlier[member.ID]; member.discontinued() && (before == nil || before.discontinued() || before.Status == "deleting") {
+			continue
+		}
 		machine := h.group.machine(member)
 		// The tags have been read, and would be a tenth of all that is kept.
 		member.Tags = nil
@@ -123,7 +135,7 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	if err != nil {
 		return nodegroup.Reading{}, err
 	}
-	return h.driver.reading(h.group.Name, members[h.group.Name]), nil
+	return h.driver.reading(h.group.Name, members[h.group.Name], h.instances), nil
 }
 
 func (*handle) Shrink(context.Context, int) (nodegroup.Receipt, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -28,8 +29,10 @@ type instance struct {
 	providerID string
 }
 
-// members returns the cluster's instances by group, with an entry for each
-// configured group. It is one request.
+func (i *instance) discontinued() bool { return i.Status == "discontinued" || i.Status == "notfound" }
+
+// members returns the cluster's instances by group, with an entry for each configured
+// group. New ones that were discontinued are among them. It is one request.
 func (d *driver) members(ctx context.Context) (map[string][]instance, error) {
 	path := "/instances"
 	if !d.adopt {
@@ -48,7 +51,7 @@ func (d *driver) members(ctx context.Context) (map[string][]instance, error) {
 		if i.Status == "no_capacity" {
 			d.shortages.noteLate(offer{i.Type, i.Location, i.Spot}, lenient.Time(i.Created))
 		}
-		if i.Status == "discontinued" || i.Status == "notfound" {
+		if i.discontinued() && time.Since(lenient.Time(i.Created)) > lag {
 			continue
 		}
 		if err := d.checkTags(ctx, &i); err != nil {
@@ -70,7 +73,7 @@ func (i *instance) state() (nodegroup.State, nodegroup.Failure) {
 	switch i.Status {
 	case "new", "ordered", "pending", "validating", "provisioning":
 		return nodegroup.StateCreating, nodegroup.Failure{}
-	case "deleting":
+	case "deleting", "discontinued", "notfound":
 		return nodegroup.StateDeleting, nodegroup.Failure{}
 	case "no_capacity":
 		return nodegroup.StateFailed, nodegroup.Failure{Reason: nodegroup.ReasonNoCapacity, Code: i.Status, Message: offer{i.Type, i.Location, i.Spot}.String() + " ran out"}

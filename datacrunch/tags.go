@@ -39,7 +39,7 @@ func taggedWith(cluster string) string {
 // so. Left out, it would be bought again and again, past any maximum.
 func (d *driver) checkTags(ctx context.Context, i *instance) error {
 	switch {
-	case i.ID == "" && i.Hostname == "", i.tag(clusterTag) != "" && i.tag(groupTag) != "":
+	case i.discontinued(), i.ID == "" && i.Hostname == "", i.tag(clusterTag) != "" && i.tag(groupTag) != "":
 		return nil
 	case i.garbled():
 		// To adopt, we list the whole project, which has others' instances too.

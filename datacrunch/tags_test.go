@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -74,6 +75,23 @@ func TestAnUntaggedInstanceInAListThatIsNotFilteredIsLeftOut(t *testing.T) {
 		w.nodes()
 		assert.Len(w, w.cloud.Requests(nil), 1, "the filter is tried only once")
 	})
+}
+
+func TestADiscontinuedInstanceIsNotRunning(t *testing.T) {
+	for _, status := range []string{"discontinued", "DISCONTINUED", "notfound"} {
+		// Within the lag, a machine that a list lacks may still be there.
+		for _, later := range []time.Duration{0, lag} {
+			inWorld(t, datacrunchsim.Face, Group{}, func(w *world) {
+				nodes := w.boot(2)
+				time.Sleep(later)
+				w.account.Change(nodes[0].ID, func(i *datacrunchsim.Instance) { i.Status = status })
+				assert.Equal(w, nodes[1:], slices.DeleteFunc(w.nodes(), func(n nodegroup.Node) bool { return n.State == nodegroup.StateDeleting }))
+				assert.Equal(w, nodes[1:], w.nodes())
+				_, err := w.client.Locate(w.Context(), nodegroup.NodeRef{ProviderID: nodes[0].ProviderID})
+				assert.ErrorIs(w, err, nodegroup.ErrNotFound)
+			})
+		}
+	}
 }
 
 // The sample has the tags and names that the first release stores for the group gpu of the cluster simulated.

@@ -3,6 +3,7 @@ package datacrunch
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -110,5 +111,18 @@ func TestVolumesThatTheCloudKeepsAgainstOurOrdersGo(t *testing.T) {
 			require.ErrorIs(w, err, nodegroup.ErrNoCapacity)
 			assert.Len(w, w.account.Volumes(), 2)
 		})
+	})
+}
+
+func TestVolumesOfACreateThatGotNoReplyGoOnceItHasFailed(t *testing.T) {
+	inWorld(t, variant("volumes left behind"), withData, func(w *world) {
+		w.cloud.SetStock(gpu, 0, sim.ErrNoStock)
+		w.cloud.Inject(sim.Fault{Match: creates, Effect: sim.LoseReply})
+		_, err := w.client.Resize(w.within(3*time.Second), gpu, nodegroup.By(1))
+		require.ErrorIs(w, err, nodegroup.ErrOutcomeUnknown)
+		w.client.Run(w.within(time.Minute))
+		require.Len(w, w.account.Volumes(), 2, "its machine may yet be listed")
+		w.run()
+		assert.Empty(w, w.account.Volumes())
 	})
 }
