@@ -12,6 +12,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/doctor"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/huaweicloudsim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 )
@@ -104,5 +105,41 @@ func TestDoctorListsVolumesThatAreLeftBilling(t *testing.T) {
 
 		w.Inject(sim.Reply(http.StatusForbidden, func(r sim.Request) bool { return strings.Contains(r.Path, "/volumes") }, sim.Always))
 		w.run("doctor").exits(exitOK).prints(`! volumes +cannot tell`)
+	})
+}
+
+func TestDoctorNamesTheOneGroupThatCannotBeRead(t *testing.T) {
+	for status, want := range map[int]string{http.StatusForbidden: "fault permissions", http.StatusInternalServerError: "fault reach"} {
+		inWorld(t, huaweicloudsim.AS, func(t *testing.T, w *world) {
+			bad := w.Truth("gpu").ID
+			w.Inject(sim.Reply(status, func(r sim.Request) bool { return strings.Contains(r.Path, bad) }, sim.Always))
+			require.Equal(t, []string{want}, w.complaints(exitFailed))
+			w.run("doctor").prints(`its nodes cannot be read`, `✓ bounds +1 to 10, target 3$`)
+		})
+	}
+}
+
+func TestDoctorSaysWhatBoundsForNoGroupHoldUp(t *testing.T) {
+	inWorld(t, scalewaysim.Face, func(t *testing.T, w *world) {
+		w.run("doctor", "--nodes", "1:5:Workers").exits(exitFailed).prints(`✗ scope +there are settings for "Workers"`, `! changes +cannot change: .*"Workers"`)
+	})
+}
+
+// Rancher deletes each failed Machine and makes another, which shows nothing until it fails too.
+func TestDoctorSeesARancherStockOutWheneverAMachineShowsIt(t *testing.T) {
+	inWorld(t, ranchersim.Face, func(t *testing.T, w *world) {
+		w.SetStock("workers", 0, sim.ErrNoStock)
+		_, err := w.SetTarget("workers", 6)
+		require.NoError(t, err)
+		shown := 0
+		for range 45 {
+			time.Sleep(7 * time.Second)
+			if slices.ContainsFunc(w.Truth("workers").Machines, func(m sim.Machine) bool { return m.Failure != nil }) {
+				shown++
+				require.Contains(t, w.complaints(exitOK), "warning nodes")
+				w.run("doctor").prints(`3 failed to come up \(no capacity\)`)
+			}
+		}
+		require.Greater(t, shown, 20)
 	})
 }

@@ -29,6 +29,11 @@ type groupExam struct {
 
 func (e *exam) examineGroup(ctx context.Context, group nodegroup.Group) report {
 	g := groupExam{report{cloud: e.cloud, group: e.Prefix + group.Name}, group, e.client, e.page()}
+	if group.Err != nil {
+		// Every other check would say the same.
+		g.reportUnreadable()
+		return g.report
+	}
 	g.checkBounds()
 	g.checkChanges(ctx)
 	g.checkFailures(ctx)
@@ -36,6 +41,14 @@ func (e *exam) examineGroup(ctx context.Context, group nodegroup.Group) report {
 	g.checkPrice(ctx)
 	g.checkLeftovers(e.leftovers.Volumes)
 	return g.report
+}
+
+func (g *groupExam) reportUnreadable() {
+	check, fix := "reach", "Run doctor again in a minute. If it lasts, look at the group in the cloud's console."
+	if errors.Is(g.Err, nodegroup.ErrDenied) {
+		check, fix = "permissions", "Grant the permissions in "+g.page+" for this group too."
+	}
+	g.add(Fault, check, fix, "its nodes cannot be read, so it can neither grow nor shrink: %s", cause(g.Err))
 }
 
 // severity is a fault for a group that an autoscaler depends on.
