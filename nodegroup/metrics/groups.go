@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -17,7 +18,7 @@ func groupDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	readable    = prometheus.NewDesc(namespace+"_groups_readable", "1 if the groups could be read for this scrape.", nil, nil)
+	readable    = prometheus.NewDesc(namespace+"_groups_readable", "1 if the last read of every group succeeded.", nil, nil)
 	minSize     = groupDesc("group_min_size", "The group's minimum size.")
 	maxSize     = groupDesc("group_max_size", "The group's maximum size.")
 	targetSize  = groupDesc("group_target_size", "The number of nodes asked for.")
@@ -33,9 +34,11 @@ var states = []nodegroup.State{
 // Groups returns a collector of the client's groups: sizes, nodes by state and the age
 // of the snapshot. Each scrape reads the client, which costs no request while its Run
 // method is running.
-func Groups(client nodegroup.NodeGroupClient) prometheus.Collector { return groups{client} }
+func Groups(client nodegroup.NodeGroupClient) prometheus.Collector {
+	return groups{snapshots.Of(client)}
+}
 
-type groups struct{ client nodegroup.NodeGroupClient }
+type groups struct{ client snapshots.Client }
 
 func (groups) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{readable, minSize, maxSize, targetSize, nodeCount, blocked, snapshotAge} {
@@ -47,31 +50,37 @@ func (c groups) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	// A failed scrape would lose the request metrics too, just when they are wanted.
-	listed, err := c.client.Groups(ctx)
-	whole := err == nil
-	for _, group := range listed {
-		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-			metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{label(group.Cloud), label(group.ID)}, labels...)...)
-		}
-		gauge(minSize, float64(group.MinSize))
-		gauge(maxSize, float64(group.MaxSize))
-		gauge(targetSize, float64(group.TargetSize))
-		gauge(blocked, oneIf(group.CannotGrow != ""), "grow")
-		gauge(blocked, oneIf(group.CannotShrink != ""), "shrink")
-		gauge(snapshotAge, time.Since(group.Observed).Seconds())
-
-		nodes, err := c.client.Nodes(ctx, group.ID)
-		if err != nil {
-			whole = false
-			continue
-		}
-		counts := map[nodegroup.State]float64{}
-		for i := range nodes {
-			counts[nodes[i].State]++
-		}
-		for _, state := range states {
-			gauge(nodeCount, counts[state], string(state))
+	whole := false
+	if _, err := c.client.Groups(ctx); err == nil {
+		snapshot := c.client.Snapshot()
+		whole = snapshot.Err == nil
+		for _, group := range snapshot.Groups {
+			collectGroup(metrics, group)
+			whole = whole && group.Err == nil
 		}
 	}
 	metrics <- prometheus.MustNewConstMetric(readable, prometheus.GaugeValue, oneIf(whole))
+}
+
+func collectGroup(metrics chan<- prometheus.Metric, group *nodegroup.GroupSnapshot) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{label(group.Cloud), label(group.ID)}, labels...)...)
+	}
+	gauge(blocked, oneIf(group.CannotGrow != ""), "grow")
+	gauge(blocked, oneIf(group.CannotShrink != ""), "shrink")
+	// The sizes of a group that has never been read are unknown, which is not 0.
+	if group.Observed.IsZero() {
+		return
+	}
+	gauge(minSize, float64(group.MinSize))
+	gauge(maxSize, float64(group.MaxSize))
+	gauge(targetSize, float64(group.TargetSize))
+	gauge(snapshotAge, time.Since(group.Observed).Seconds())
+	counts := map[nodegroup.State]float64{}
+	for i := range group.Nodes {
+		counts[group.Nodes[i].State]++
+	}
+	for _, state := range states {
+		gauge(nodeCount, counts[state], string(state))
+	}
 }

@@ -1,6 +1,7 @@
 package metrics_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +21,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/fake"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/metrics"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/multi"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 	"github.com/nodegroupkit/nodegroupkit/scaleway"
 )
@@ -89,6 +91,46 @@ func TestGroups(t *testing.T) {
 		lines := scrape(t, metrics.Groups(client))
 		assert.Contains(t, lines, "groups_readable 0")
 		assert.NotContains(t, strings.Join(lines, "\n"), "group_target_size", "unknown is not 0")
+	})
+}
+
+// halfRead is a client of which one group's nodes cannot be listed.
+type halfRead struct{ nodegroup.NodeGroupClient }
+
+func (c halfRead) Nodes(ctx context.Context, group string) ([]nodegroup.Node, error) {
+	if group == "bad" {
+		return nil, nodegroup.Errorf(nodegroup.ErrDenied, "no")
+	}
+	return c.NodeGroupClient.Nodes(ctx, group)
+}
+
+func TestAGroupThatWasNeverReadHasNoSizes(t *testing.T) {
+	client, err := fake.New(fake.Config{Groups: []fake.Group{{Name: "good", Size: 2, MaxSize: 9}, {Name: "bad", Size: 1, MaxSize: 9}}}).Client()
+	require.NoError(t, err)
+	lines := scrape(t, metrics.Groups(halfRead{client}))
+	assert.Subset(t, lines, []string{
+		`groups_readable 0`,
+		`group_target_size{cloud="fake",group="good"} 2`,
+		`group_blocked{cloud="fake",direction="grow",group="bad"} 1`,
+	})
+	assert.NotContains(t, strings.Join(lines, "\n"), `{cloud="fake",group="bad"`)
+}
+
+func TestEveryMetricNamesAGroupByItsID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud, activity := fake.New(fake.Config{Groups: []fake.Group{{Name: "pool", MaxSize: 9}}}), metrics.NewActivity()
+		client, err := cloud.Client(nodegroup.WithObserver(activity.Observer()), nodegroup.WithPrefix("eu/"))
+		require.NoError(t, err)
+		joined, err := multi.New(multi.Member{Client: client})
+		require.NoError(t, err)
+		cloud.SetStock("pool", 0)
+		_, err = joined.Resize(t.Context(), "eu/pool", nodegroup.By(1))
+		require.NoError(t, err)
+		require.NoError(t, joined.Refresh(t.Context()))
+		assert.Subset(t, scrape(t, activity, metrics.Groups(joined)), []string{
+			`group_target_size{cloud="fake",group="eu/pool"} 1`,
+			`scale_up_failures_total{cloud="fake",group="eu/pool",reason="no_capacity"} 1`,
+		})
 	})
 }
 

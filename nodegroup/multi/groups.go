@@ -6,123 +6,109 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// listAll lists every member. It waits for all of them, but once one has answered,
-// for no list that is older than the grace.
-func (c *Client) listAll(ctx context.Context) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	answered, signal := context.WithCancel(ctx)
-	defer signal()
-	c.each(func(_ int, m *member) error {
-		done, began := m.begin(ctx, false)
-		select {
-		case <-done:
-		case <-answered.Done():
-			select {
-			case <-done:
-			case <-time.After(time.Until(began.Add(grace))):
-			case <-ctx.Done():
-			}
-		}
-		if m.down() == nil {
-			signal()
-		}
-		return nil
-	})
-}
-
-// Groups implements [nodegroup.NodeGroupClient], but for one thing: a cloud that
-// has never answered has no groups here, so that it cannot stop the others.
-// [Client.Refresh] reports it. Groups fails if no cloud answers, or IDs clash.
+// Groups implements [nodegroup.NodeGroupClient], but a fault can make its list shorter,
+// so that it cannot stop the other groups: a cloud that has never answered has none here,
+// and a group whose ID clashes is left out. [Client.Refresh] reports both. Groups fails
+// if no cloud answers, or if such a fault leaves it nothing to return.
 func (c *Client) Groups(ctx context.Context) ([]nodegroup.Group, error) {
-	c.listAll(ctx)
-	var all []nodegroup.Group
-	var errs []error
-	for _, m := range c.members {
-		groups, err := m.lastSeen()
-		if all = append(all, groups...); err != nil {
-			errs = append(errs, err)
+	errs := c.listAll(ctx)
+	if !slices.Contains(errs, nil) {
+		return nil, firstOf(errs...)
+	}
+	all := c.merge()
+	if len(all.Groups) == 0 {
+		return nil, firstOf(append(errs, all.clashes)...)
+	}
+	groups := make([]nodegroup.Group, len(all.Groups))
+	for i, g := range all.Groups {
+		groups[i] = g.Group
+		groups[i].Aliases = slices.Clone(g.Aliases)
+		if err := errs[all.owners[g.ID]]; err != nil && g.Err == nil {
+			groups[i] = snapshots.Unreadable(groups[i], err)
 		}
 	}
-	if len(errs) == len(c.members) {
-		return nil, errors.Join(append(errs, ctx.Err())...)
-	}
-	seen := make(map[string]bool, len(all))
-	for _, group := range all {
-		if seen[group.ID] {
-			return nil, clash(group.ID)
-		}
-		seen[group.ID] = true
-	}
-	slices.SortFunc(all, func(a, b nodegroup.Group) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	return all, nil
-}
-
-func clash(name string) error {
-	return nodegroup.Errorf(nodegroup.ErrInvalid, "groups of several clouds are called %q: give one of the clouds a prefix", name)
+	return groups, nil
 }
 
 // route returns the member that has the group, and the group's name there.
 func (c *Client) route(ctx context.Context, group string) (*member, string, error) {
-	m, err := c.owner(group, false)
-	if m == nil {
-		c.listAll(ctx)
-		m, err = c.owner(group, true)
-	}
-	if errors.Is(err, nodegroup.ErrNotFound) {
-		// Asking by name makes a member look for a group that is newer than its snapshot.
-		c.each(func(_ int, m *member) error {
-			if own, ok := strings.CutPrefix(group, m.Prefix); ok {
-				if _, err := m.Client.Group(ctx, own); err == nil {
-					m.list(ctx, true)
-				}
-			}
-			return nil
-		})
-		m, err = c.owner(group, true)
+	all := c.merge()
+	owner, err := all.find(group)
+	// Until every member has been asked, a match may not be the only one.
+	if err != nil || slices.ContainsFunc(all.parts, func(p part) bool { return !p.listed() && p.own.Err == nil }) {
+		owner, err = c.search(ctx, group)
 	}
 	if err != nil {
 		return nil, "", err
 	}
-	return m, strings.TrimPrefix(group, m.Prefix), nil
+	m := c.members[owner]
+	return m, strings.TrimPrefix(group, string(m.prefix)), nil
 }
 
-// owner finds the group in the last good lists. Until every member has been asked,
-// a match is not trusted, since it may not be the only one.
-func (c *Client) owner(group string, asked bool) (*member, error) {
-	var byID, byName []*member
-	var outage, unseen error
-	for _, m := range c.members {
-		if !strings.HasPrefix(group, m.Prefix) {
-			continue
+// search is find for a group that the snapshots may not have yet.
+func (c *Client) search(ctx context.Context, group string) (int, error) {
+	down := c.listAll(ctx)
+	owner, err := c.merge().find(group)
+	if !errors.Is(err, nodegroup.ErrNotFound) {
+		return owner, err
+	}
+	// Asking by name makes a member look for a group that is newer than its snapshot.
+	failures := c.each(func(i int, m *member) error {
+		own, possible := strings.CutPrefix(group, string(m.prefix))
+		if !possible || own == "" {
+			return nil
 		}
-		ids, listed, trouble := m.ids(group)
-		if !listed && trouble == nil && !asked {
-			return nil, nil
+		if down[i] != nil {
+			return down[i]
 		}
-		if outage = cmp.Or(outage, trouble); !listed {
-			unseen = trouble
+		_, err := m.client.Group(ctx, own)
+		if err == nil {
+			// A member without snapshots of its own shows the group after a list.
+			_, err = m.client.Groups(ctx)
+		} else if errors.Is(err, nodegroup.ErrNotFound) {
+			return nil
 		}
-		if slices.Contains(ids, group) {
-			byID = append(byID, m)
-		} else if len(ids) > 0 {
-			byName = append(byName, m)
-		}
+		return m.prefix.err(err)
+	})
+	if owner, err = c.merge().find(group); errors.Is(err, nodegroup.ErrNotFound) {
+		err = cmp.Or(firstOf(failures...), err)
+	}
+	return owner, err
+}
+
+// find returns the index of the member that has a group with this ID, alias or name.
+func (m *merged) find(name string) (int, error) {
+	owner, found := m.owners[name]
+	if !found {
+		owner, found = m.named(name)
 	}
 	switch {
-	case len(byID) == 1:
-		return byID[0], nil
-	case len(byID)+len(byName) > 1:
-		return nil, clash(group)
-	case len(byName) == 1 && unseen == nil:
-		return byName[0], nil
-	case outage != nil:
-		return nil, outage
+	case !found:
+		return nobody, &nodegroup.Error{Kind: nodegroup.ErrNotFound, Group: name, Message: "no cloud has such a group"}
+	case owner == nobody:
+		return nobody, clash(name)
 	}
-	return nil, &nodegroup.Error{Kind: nodegroup.ErrNotFound, Group: group, Message: "no cloud has such a group"}
+	return owner, nil
+}
+
+// named is the owner of an alias or a name. If it fits several groups of one member,
+// that member refuses it.
+func (m *merged) named(name string) (owner int, found bool) {
+	for i, part := range m.parts {
+		for _, g := range part.prefixed {
+			if g.Name != name && !slices.Contains(g.Aliases, name) {
+				continue
+			}
+			if found && owner != i || m.owners[g.ID] != i {
+				return nobody, true
+			}
+			owner, found = i, true
+		}
+	}
+	return owner, found
 }

@@ -4,91 +4,105 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
-	"time"
+	"slices"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // Locate implements [nodegroup.NodeGroupClient]. A node that no other cloud has is
 // an error, not [nodegroup.ErrNotFound], if it could be of a cloud that is down.
 func (c *Client) Locate(ctx context.Context, ref nodegroup.NodeRef) (nodegroup.Node, error) {
-	_, node, err := c.locate(ctx, ref)
-	return node, err
+	owner, node, err := c.locate(ctx, ref)
+	if err != nil {
+		return nodegroup.Node{}, err
+	}
+	// The node of a group that is left out must not pass for one of its namesake.
+	if other, known := c.merge().owners[node.Group]; known && other != owner {
+		return nodegroup.Node{}, clash(node.Group)
+	}
+	return node, nil
 }
 
-// unwaited has ended, so that a member answers from its snapshot or not at all.
-var unwaited = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
-
-// answer is what a member says of a node, and why it was not waited for.
+// answer is what one member says of a node.
 type answer struct {
-	node      nodegroup.Node
-	err, down error
+	node nodegroup.Node
+	err  error
 }
 
-// ask asks the members' snapshots, and then those clouds that must be read. Once one
-// has the node, the others get only the grace.
-func (c *Client) ask(ctx context.Context, ref nodegroup.NodeRef) []answer {
-	answers, unread := make([]answer, len(c.members)), false
+func (a answer) found() bool   { return a.err == nil }
+func (a answer) missing() bool { return errors.Is(a.err, nodegroup.ErrNotFound) }
+func (a answer) open() bool    { return !a.found() && !a.missing() }
+
+func (m *member) locate(ctx context.Context, ref nodegroup.NodeRef) answer {
+	node, err := m.client.Locate(ctx, ref)
+	return answer{m.prefix.node(node), m.prefix.err(err)}
+}
+
+// locate returns the node, and the index of the member that has it.
+func (c *Client) locate(ctx context.Context, ref nodegroup.NodeRef) (owner int, _ nodegroup.Node, _ error) {
+	ended := ctx
+	if ctx.Err() == nil {
+		ended = snapshots.NoWait
+	}
+	answers := make([]answer, len(c.members))
 	for i, m := range c.members {
-		a := &answers[i]
-		if a.down = m.down(); a.down != nil {
-			// Only a list finds out that the cloud is back.
-			m.begin(ctx, false)
+		answers[i] = m.locate(ended, ref)
+	}
+	if ctx.Err() == nil && slices.ContainsFunc(answers, answer.open) {
+		c.askAgain(ctx, ref, answers)
+	}
+
+	owner = nobody
+	var failure error
+	for i, a := range answers {
+		switch {
+		case a.found() && owner != nobody:
+			return nobody, nodegroup.Node{}, nodegroup.Errorf(nodegroup.ErrInvalid, "%q fits nodes of several clouds", ref.String())
+		case a.found():
+			owner = i
+		case errors.Is(a.err, nodegroup.ErrInvalid) && !c.members[i].failsAsInvalid():
+			return nobody, nodegroup.Node{}, a.err
+		case a.open() && (failure == nil || snapshots.WouldWait(failure)):
+			failure = a.err
 		}
-		a.node, a.err = m.Client.Locate(unwaited, ref)
-		unread = unread || a.unread()
 	}
-	if !unread {
-		return answers
+	if owner == nobody {
+		return nobody, nodegroup.Node{}, cmp.Or(failure, answers[0].err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	found := sync.OnceValue(func() *time.Timer { return time.AfterFunc(grace, cancel) })
-	defer func() { found().Stop() }()
+	return owner, answers[owner].node, nil
+}
+
+// askAgain settles the answers that the snapshots left open. A member waits for a new list
+// before it says that a node is not its own, which is worth it only until one has the node.
+func (c *Client) askAgain(ctx context.Context, ref nodegroup.NodeRef, answers []answer) {
+	down := c.listAll(ctx)
+	searching, stop := context.WithCancel(ctx)
+	defer stop()
+	if slices.ContainsFunc(answers, answer.found) {
+		stop()
+	}
 	c.each(func(i int, m *member) error {
-		a := &answers[i]
-		if a.unread() {
-			if a.node, a.err = m.Client.Locate(ctx, ref); ctx.Err() != nil {
-				m.begin(ctx, false)
+		switch a := &answers[i]; {
+		case !a.open():
+		case down[i] == nil:
+			if *a = m.locate(searching, ref); a.found() {
+				stop()
 			}
-		}
-		if a.err == nil {
-			found()
+		case snapshots.WouldWait(a.err):
+			a.err = down[i]
 		}
 		return nil
 	})
-	return answers
 }
 
-func (a *answer) unread() bool { return a.down == nil && errors.Is(a.err, context.Canceled) }
-
-func (c *Client) locate(ctx context.Context, ref nodegroup.NodeRef) (owner *member, found nodegroup.Node, _ error) {
-	var failure, missing error
-	for i, answer := range c.ask(ctx, ref) {
-		m, node, err, down := c.members[i], answer.node, answer.err, answer.down
-		switch {
-		case errors.Is(err, nodegroup.ErrNotFound):
-			missing = err
-		case errors.Is(err, nodegroup.ErrInvalid) && down == nil:
-			return nil, nodegroup.Node{}, err
-		case err != nil:
-			failure = cmp.Or(down, err)
-		case owner != nil:
-			return nil, nodegroup.Node{}, nodegroup.Errorf(nodegroup.ErrInvalid, "%q fits nodes of several clouds", ref.String())
-		default:
-			owner, found = m, node
-			found.Group = m.Prefix + node.Group
-		}
-	}
-	if owner != nil {
-		return owner, found, nil
-	}
-	return nil, nodegroup.Node{}, cmp.Or(failure, missing)
+// failsAsInvalid reports whether the member cannot be read for a reason of the kind
+// [nodegroup.ErrInvalid], such as a deleted cluster. A lookup that fails with that kind
+// is then an outage, and says nothing about the reference.
+func (m *member) failsAsInvalid() bool {
+	own := m.client.Snapshot()
+	return errors.Is(own.Err, nodegroup.ErrInvalid) ||
+		slices.ContainsFunc(own.Groups, func(g *nodegroup.GroupSnapshot) bool { return errors.Is(g.Err, nodegroup.ErrInvalid) })
 }
 
 // refuseStrangers refuses a delete that names a node of another member, which the
@@ -98,10 +112,10 @@ func (c *Client) refuseStrangers(ctx context.Context, m *member, refs []nodegrou
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
 	for _, ref := range refs {
-		if _, err := m.Client.Locate(unwaited, ref); err == nil {
+		if m.locate(snapshots.NoWait, ref).found() {
 			continue
 		}
-		if owner, node, _ := c.locate(ctx, ref); owner != nil && owner != m {
+		if owner, node, _ := c.locate(ctx, ref); owner != nobody && c.members[owner] != m {
 			return nodegroup.Errorf(nodegroup.ErrInvalid, "node %q belongs to group %s", ref.String(), node.Group)
 		}
 	}

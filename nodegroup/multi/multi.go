@@ -1,34 +1,46 @@
 // Package multi joins the clients of several clouds into one.
 //
-// Group IDs stay as they are, unless a member has a prefix. An ID that two members
-// both have is refused. One cloud's outage does not stop the others: its groups
-// stay as they were last seen, and say that they can neither grow nor shrink.
+// One cloud's outage does not stop the others: its groups stay as they were last seen,
+// and say that they can neither grow nor shrink.
+//
+// Group IDs stay as they are, unless a member has a prefix. A new group with an ID that
+// another member already has is left out, and so are two that had one ID from the start.
+// [Client.Refresh] reports them.
 package multi
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // Member is one cloud.
 type Member struct {
-	// Client's Price and Run methods are used if it has them.
+	// Client's Price, Run and Snapshot methods are used if it has them.
 	Client nodegroup.NodeGroupClient
-	// Prefix goes before the IDs, aliases and names of its groups.
+	// Prefix goes before the IDs, aliases and names of its groups, in results and errors.
+	// [nodegroup.WithPrefix] does the same, and also reaches the client's log and observer.
 	Prefix string
 }
 
-// Client is a [nodegroup.NodeGroupClient] and [nodegroup.Pricer] over its members.
+// Client is a [nodegroup.NodeGroupClient], [nodegroup.Pricer] and [nodegroup.Snapshotter]
+// over its members.
 type Client struct {
 	members []*member
+
+	mu sync.Mutex
+	// last is the latest merge of the members' snapshots.
+	last *merged
 }
 
 var (
 	_ nodegroup.NodeGroupClient = (*Client)(nil)
 	_ nodegroup.Pricer          = (*Client)(nil)
+	_ nodegroup.Snapshotter     = (*Client)(nil)
 )
 
 // New joins the members. It sends nothing.
@@ -36,12 +48,12 @@ func New(members ...Member) (*Client, error) {
 	if len(members) == 0 {
 		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "there is no cloud to join")
 	}
-	c := &Client{}
+	c := &Client{last: &merged{parts: make([]part, len(members))}}
 	for _, m := range members {
 		if m.Client == nil {
 			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "a member has no client")
 		}
-		c.members = append(c.members, &member{Member: m})
+		c.members = append(c.members, newMember(m))
 	}
 	return c, nil
 }
@@ -57,27 +69,32 @@ func (c *Client) each(do func(i int, m *member) error) []error {
 	return errs
 }
 
-// Run runs every member that has a Run method, until ctx ends.
+// firstOf returns an error that tells of all the failures, but has only the kind of the
+// first: a caller picks its next move by the kind.
+func firstOf(errs ...error) (first error) {
+	for _, err := range errs {
+		if first == nil {
+			first = err
+		} else if err != nil {
+			first = fmt.Errorf("%w\n%s", first, err.Error())
+		}
+	}
+	return first
+}
+
+// Run keeps every member's snapshot fresh, until ctx ends.
 func (c *Client) Run(ctx context.Context) {
 	c.each(func(_ int, m *member) error {
-		if runner, ok := m.Client.(interface{ Run(context.Context) }); ok {
-			runner.Run(ctx)
-		}
+		snapshots.Run(ctx, m.client)
 		return nil
 	})
 }
 
-// Refresh refreshes every member, and reports those that failed.
+// Refresh refreshes every member. It reports those that failed, with the kind of the
+// first, and the IDs that several have.
 func (c *Client) Refresh(ctx context.Context) error {
-	return errors.Join(c.each(func(_ int, m *member) error {
-		err := m.Client.Refresh(ctx)
-		if err == nil {
-			m.list(ctx, true)
-		} else if ctx.Err() == nil {
-			m.fail(err)
-		}
-		return err
-	})...)
+	errs := c.each(func(_ int, m *member) error { return m.prefix.err(m.client.Refresh(ctx)) })
+	return firstOf(append(errs, c.merge().clashes)...)
 }
 
 // Group implements [nodegroup.NodeGroupClient].
@@ -86,11 +103,11 @@ func (c *Client) Group(ctx context.Context, group string) (nodegroup.Group, erro
 	if err != nil {
 		return nodegroup.Group{}, err
 	}
-	found, err := m.Client.Group(ctx, own)
+	found, err := m.client.Group(ctx, own)
 	if err != nil {
-		return nodegroup.Group{}, err
+		return nodegroup.Group{}, m.prefix.err(err)
 	}
-	return m.exportGroup(found), nil
+	return m.prefix.group(found), nil
 }
 
 // Nodes implements [nodegroup.NodeGroupClient].
@@ -99,11 +116,8 @@ func (c *Client) Nodes(ctx context.Context, group string) ([]nodegroup.Node, err
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := m.Client.Nodes(ctx, own)
-	for i := range nodes {
-		nodes[i].Group = m.Prefix + nodes[i].Group
-	}
-	return nodes, err
+	nodes, err := m.client.Nodes(ctx, own)
+	return m.prefix.nodes(nodes), m.prefix.err(err)
 }
 
 // Template implements [nodegroup.NodeGroupClient].
@@ -112,7 +126,8 @@ func (c *Client) Template(ctx context.Context, group string) (nodegroup.Template
 	if err != nil {
 		return nodegroup.Template{}, err
 	}
-	return m.Client.Template(ctx, own)
+	template, err := m.client.Template(ctx, own)
+	return template, m.prefix.err(err)
 }
 
 // Price implements [nodegroup.Pricer]. Each price is in its own cloud's currency.
@@ -121,11 +136,11 @@ func (c *Client) Price(ctx context.Context, group string) (nodegroup.Price, erro
 	if err != nil {
 		return nodegroup.Price{}, err
 	}
-	pricer, ok := m.Client.(nodegroup.Pricer)
-	if !ok {
+	if m.pricer == nil {
 		return nodegroup.Price{}, nodegroup.Errorf(errors.ErrUnsupported, "the cloud of group %s has no prices", group)
 	}
-	return pricer.Price(ctx, own)
+	price, err := m.pricer.Price(ctx, own)
+	return price, m.prefix.err(err)
 }
 
 // Resize implements [nodegroup.NodeGroupClient].
@@ -134,7 +149,8 @@ func (c *Client) Resize(ctx context.Context, group string, change nodegroup.Chan
 	if err != nil {
 		return nodegroup.Resized{}, err
 	}
-	return m.Client.Resize(ctx, own, change, opts...)
+	resized, err := m.client.Resize(ctx, own, change, opts...)
+	return resized, m.prefix.err(err)
 }
 
 // DeleteNodes implements [nodegroup.NodeGroupClient].
@@ -150,11 +166,9 @@ func (c *Client) DeleteNodes(ctx context.Context, group string, nodes []nodegrou
 		}
 		return kept, err
 	}
-	deletions, err := m.Client.DeleteNodes(ctx, own, nodes, opts...)
-	for i := range deletions {
-		if node := &deletions[i].Node; node.Group != "" {
-			node.Group = m.Prefix + node.Group
-		}
+	deletions, err := m.client.DeleteNodes(ctx, own, nodes, opts...)
+	for i, deletion := range deletions {
+		deletions[i].Node, deletions[i].Err = m.prefix.node(deletion.Node), m.prefix.err(deletion.Err)
 	}
-	return deletions, err
+	return deletions, m.prefix.err(err)
 }
