@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -23,7 +24,9 @@ type Options struct {
 // Adapter is one cluster's node groups as Cluster Autoscaler expects them. It is
 // safe for concurrent use. Its errors have the kinds of package nodegroup.
 type Adapter struct {
-	client   nodegroup.NodeGroupClient
+	client snapshots.Client
+	// pricer is nil if the client has no prices.
+	pricer   nodegroup.Pricer
 	gpuLabel string
 	log      *slog.Logger
 
@@ -33,7 +36,7 @@ type Adapter struct {
 	end           context.CancelFunc
 	reads, writes sync.WaitGroup
 
-	// mu guards what follows, and every group. It is never held across a call of the client.
+	// mu guards what follows, and every group. It is never held across a call that can wait.
 	mu     sync.Mutex
 	closed bool
 	activity
@@ -41,8 +44,8 @@ type Adapter struct {
 	groups map[string]*group
 	// clouds holds the name of each cloud that has had such a group.
 	clouds []string
-	// outage is the failure of the last list.
-	outage error
+	// snapshot is the one that the groups were last brought up to.
+	snapshot *nodegroup.Snapshot
 	memory
 	prices priceList
 }
@@ -52,8 +55,14 @@ type Adapter struct {
 //
 // While it is being called, it keeps the client's snapshot fresh, with the client's
 // Run method if there is one. Prices come from the client if it is a [nodegroup.Pricer].
+// Groups and nodes come from its snapshot if it is a [nodegroup.Snapshotter] and does not
+// embed one, and otherwise from its Groups and Nodes methods.
 func New(client nodegroup.NodeGroupClient, opts Options) *Adapter {
-	a := &Adapter{client: client, gpuLabel: opts.GPULabel, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	a := &Adapter{
+		client: snapshots.Of(client), snapshot: &nodegroup.Snapshot{},
+		gpuLabel: opts.GPULabel, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+	}
+	a.pricer, _ = client.(nodegroup.Pricer)
 	a.life, a.end = context.WithCancel(context.Background())
 	a.aged = time.Now()
 	return a

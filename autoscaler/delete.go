@@ -30,9 +30,9 @@ func (a *Adapter) ForceDeleteNodes(ctx context.Context, group string, nodes []*c
 
 // deletion is one call's nodes, sorted by the way in which they go.
 type deletion struct {
-	// refs name machines to delete now, and spare is what never ran.
+	// refs name machines to delete now, and spare holds the IDs of nodes that never ran.
 	refs  []nodegroup.NodeRef
-	spare []nodegroup.Node
+	spare []string
 	// anonymous names machines that have no provider ID to compare with a Node's.
 	anonymous []nodegroup.NodeRef
 	// gone counts the nodes that are gone or may be going, and kept says why others are not.
@@ -45,7 +45,7 @@ func (a *Adapter) deleteNodes(ctx context.Context, group string, nodes []*corev1
 	if err != nil {
 		return err
 	}
-	d, err := a.sortOut(ctx, g, nodes)
+	d, err := a.sortOut(g, nodes)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,6 @@ func (a *Adapter) deleteNodes(ctx context.Context, group string, nodes []*corev1
 	if len(d.refs) > 0 {
 		gone, err := a.delete(ctx, g, d.refs, opts...)
 		d.gone, d.kept = d.gone+gone, append(d.kept, err)
-		a.observeWrite(ctx, g)
 	}
 	if len(d.spare) > 0 && ctx.Err() == nil {
 		a.withdraw(ctx, g, d.spare)
@@ -69,7 +68,7 @@ func (a *Adapter) deleteNodes(ctx context.Context, group string, nodes []*corev1
 }
 
 // sortOut decides what becomes of each node. An error refuses the whole call.
-func (a *Adapter) sortOut(ctx context.Context, g *group, nodes []*corev1.Node) (*deletion, error) {
+func (a *Adapter) sortOut(g *group, nodes []*corev1.Node) (*deletion, error) {
 	d := &deletion{}
 	var undrained []*corev1.Node
 	for _, node := range nodes {
@@ -86,35 +85,28 @@ func (a *Adapter) sortOut(ctx context.Context, g *group, nodes []*corev1.Node) (
 		return d, nil
 	}
 
-	a.observe(ctx, g, true)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	// live finds the nodes that are not going, by their own IDs and by their instances'.
-	live := map[string]nodegroup.Node{}
-	for _, node := range slices.Concat(g.nodes, g.presumed()) {
-		if node.State != nodegroup.StateDeleting {
-			live[node.ID], live[a.instance(node).ID] = node, node
-		}
-	}
+	a.update(g)
 	for _, node := range undrained {
 		id, _ := madeUp(node)
 		m, given := a.given.get(id)
 		if given && m.group != g.id {
 			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "instance %q belongs to group %s", id, m.group)
 		}
-		current, exists := live[cmp.Or(m.id, id)]
+		current := g.node(cmp.Or(m.id, id))
 		failed := node.Annotations[madeUpAnnotation] == "create-error"
 		switch {
-		case !exists:
+		case current == nil || current.State == nodegroup.StateDeleting:
 			d.gone++
-		case a.expendable(current):
-			d.spare = append(d.spare, current)
+		case a.expendable(*current):
+			d.spare = append(d.spare, current.ID)
 		case a.loop == 0:
 			// The autoscaler's lookups of this loop went to an earlier process.
 			d.keep(id, "it is not known yet which machines are Nodes")
-		case a.mayBeNode(current):
+		case a.mayBeNode(*current):
 			d.keep(id, "it is a Node, or has the name, ID or address of one")
-		case failed || !given || a.instance(current).ID != id:
+		case failed || !given || a.instance(*current).ID != id:
 			d.keep(id, "it has changed since the autoscaler was told of it")
 		case current.ProviderID == "":
 			d.anonymous = append(d.anonymous, current.Ref())
@@ -152,15 +144,9 @@ func (a *Adapter) confirmAnonymous(ctx context.Context, g *group, d *deletion, o
 // delete is the client's DeleteNodes. It returns how many of the nodes are gone or may be going.
 func (a *Adapter) delete(ctx context.Context, g *group, refs []nodegroup.NodeRef, opts ...nodegroup.WriteOption) (gone int, _ error) {
 	deletions, err := a.client.DeleteNodes(ctx, g.id, refs, opts...)
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	for _, deletion := range deletions {
-		switch deletion.Outcome {
-		case nodegroup.OutcomeAccepted:
-			g.expect(-1)
-			gone++
 		// If a delete in doubt came to nothing, the autoscaler asks again in a few minutes.
-		case nodegroup.OutcomeGoing, nodegroup.OutcomeGone, nodegroup.OutcomeUnknown:
+		if deletion.Outcome != nodegroup.OutcomeKept {
 			gone++
 		}
 	}

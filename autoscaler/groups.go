@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -14,36 +13,54 @@ import (
 // Group is a node group as the autoscaler is told of it.
 type Group struct {
 	ID string
-	// MinSize is the target while the group cannot lose nodes, so that none is
-	// drained in vain, and MaxSize is the target while it cannot grow.
+	// MinSize keeps the autoscaler from draining a node that could not be deleted. It is
+	// raised by the nodes that do not run, and is the target while the group cannot lose
+	// nodes. MaxSize is the target while it cannot grow.
 	MinSize, MaxSize int
 	// Debug describes the group for the autoscaler's log.
 	Debug string
 }
 
-// group is the last good view of one group, and what is under way in it.
+// group is a group that is offered to the autoscaler. Adapter.mu guards all but its id.
 type group struct {
 	id string
-	// reading is held from a read of the client until it is stored, so that an older
-	// read cannot overtake a newer one.
-	reading sync.Mutex
+	// seen is the group in the latest snapshot that had it, and running counts its running nodes.
+	seen    *nodegroup.GroupSnapshot
+	running int
+	// byID finds the nodes of seen. It is built when it is first needed.
+	byID map[string]*nodegroup.Node
 
-	// Adapter.mu guards the rest.
-	seen  nodegroup.Group
-	nodes []nodegroup.Node
-	// unreadable is the failure of the last read.
-	unreadable error
-
-	// visible and target are what the autoscaler is told; see settle.
-	visible []nodegroup.Node
-	target  int
+	// told is the description as of the last call of update, and frozen says that it
+	// allows no change. Lookups use them, because there are too many to update for each.
+	told   Group
+	frozen bool
 
 	withdrawal
-	doubt *doubt
 	model
 }
 
-func meantForAutoscaler(g nodegroup.Group) bool { return g.Autoscaled && g.ReadOnly == "" }
+func (g *group) see(seen *nodegroup.GroupSnapshot) {
+	g.seen, g.running, g.byID = seen, 0, nil
+	for i := range seen.Nodes {
+		if seen.Nodes[i].State == nodegroup.StateRunning {
+			g.running++
+		}
+	}
+}
+
+// node returns the node with this ID or provider ID, or nil.
+func (g *group) node(id string) *nodegroup.Node {
+	if g.byID == nil {
+		g.byID = make(map[string]*nodegroup.Node, 2*len(g.seen.Nodes))
+		for i := range g.seen.Nodes {
+			node := &g.seen.Nodes[i]
+			g.byID[node.ID], g.byID[cmp.Or(node.ProviderID, node.ID)] = node, node
+		}
+	}
+	return g.byID[id]
+}
+
+func (g *group) target() int { return max(0, g.seen.TargetSize-len(g.hidden)) }
 
 // Refresh begins a loop of the autoscaler. It fails only if no cloud has ever
 // answered: otherwise the groups that cannot be read stay as they were last seen.
@@ -58,165 +75,104 @@ func (a *Adapter) Refresh(ctx context.Context) error {
 	a.age(a.groups)
 	a.prices.shapes = nil
 	for _, g := range a.groups {
+		a.update(g)
 		a.giveUpIfDue(g)
 		a.prefetchTemplate(g)
 	}
 	return nil
 }
 
-// list brings the set of groups, and each of them, up to date.
+// list decides which groups are offered. That holds for a whole loop, because the
+// autoscaler abandons one in which a group is suddenly unknown.
 func (a *Adapter) list(ctx context.Context) error {
-	a.awaitFirstRead(ctx)
-	listed, err := read(ctx, a, a.client.Groups)
-	if catchUp := a.catchUpIfStale(listed); catchUp != nil {
-		catchUp.await(ctx, patience)
-		listed, err = read(ctx, a, a.client.Groups)
-	}
-	if err != nil {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if a.groups == nil {
-			return err
-		}
-		if a.outage == nil {
-			a.log.Warn("the groups cannot be listed, and stay as they were last seen", "error", err)
-		}
-		a.outage = err
-		return nil
-	}
-
-	current := map[string]*group{}
-	for _, seen := range listed {
-		if !meantForAutoscaler(seen) {
-			continue
-		}
-		if g, err := a.track(ctx, seen); err != nil {
-			a.log.Warn("a group is left out until its nodes can be listed", "group", seen.ID, "error", err)
-		} else {
-			current[g.id] = g
-		}
-	}
+	err := a.awaitSnapshot(ctx)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.offer(current, listed)
-	return nil
-}
+	snapshot := a.client.Snapshot()
+	if err != nil && snapshot.Observed.IsZero() {
+		return err
+	}
 
-// offer makes current the set of groups, and logs what that changes. a.mu is held.
-func (a *Adapter) offer(current map[string]*group, listed []nodegroup.Group) {
-	for _, seen := range listed {
-		switch known := a.groups[seen.ID]; {
-		case current[seen.ID] == nil:
-			if a.groups == nil || known != nil {
-				a.log.Info("a group is not offered", "group", seen.ID, "name", seen.Name, "autoscaled", seen.Autoscaled, "readOnly", seen.ReadOnly)
+	offered := map[string]*group{}
+	for _, seen := range snapshot.Groups {
+		g := a.groups[seen.ID]
+		// A group that has never been read would pass for an empty one.
+		if !seen.Autoscaled || seen.ReadOnly != "" || seen.Err != nil && seen.Observed.IsZero() {
+			if a.groups == nil || g != nil {
+				a.log.Info("a group is not offered", "group", seen.ID, "name", seen.Name, "autoscaled", seen.Autoscaled, "readOnly", seen.ReadOnly, "error", seen.Err)
 			}
-		case known != nil:
-			// Another list may have found the group meanwhile.
-			current[seen.ID] = known
-		default:
+			continue
+		}
+		if g == nil {
+			g = &group{id: seen.ID, withdrawal: withdrawal{hidden: map[string]bool{}}}
 			a.log.Info("a group is offered", "group", seen.ID, "name", seen.Name, "minSize", seen.MinSize, "maxSize", seen.MaxSize)
 			if !slices.Contains(a.clouds, seen.Cloud) {
 				a.clouds = append(a.clouds, seen.Cloud)
 			}
 		}
+		offered[g.id] = g
 	}
 	for id, g := range a.groups {
-		if current[id] == nil {
+		if offered[id] == nil {
 			g.givingUp.stop()
 		}
 	}
-	a.groups, a.outage = current, nil
+	a.groups = offered
+	a.adopt(snapshot)
+	return nil
 }
 
-// catchUpIfStale starts a refresh if a group's view is from before an idle spell.
-func (a *Adapter) catchUpIfStale(listed []nodegroup.Group) *task {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	// A cloud that is known to be down is asked again by polling.
-	due := slices.ContainsFunc(listed, func(g nodegroup.Group) bool { return a.stale(g) && (g.CannotGrow == "" || g.CannotShrink == "") })
-	if !due || a.catchUp.running() {
-		return nil
+// adopt brings every group up to the snapshot, but one that it lacks. a.mu is held.
+func (a *Adapter) adopt(snapshot *nodegroup.Snapshot) {
+	if snapshot.Err != nil && a.snapshot.Err == nil {
+		a.log.Warn("not all groups can be read, and those that cannot will not change", "error", snapshot.Err)
 	}
-	a.catchUp = a.startRefresh()
-	return a.catchUp
-}
-
-// track returns the group's view, which is new if the group is.
-func (a *Adapter) track(ctx context.Context, seen nodegroup.Group) (*group, error) {
-	a.mu.Lock()
-	g := a.groups[seen.ID]
-	a.mu.Unlock()
-	if g != nil {
-		a.observe(ctx, g, true)
-		return g, nil
-	}
-	g = &group{id: seen.ID}
-	a.observe(ctx, g, true)
-	return g, g.unreadable
-}
-
-// observe reads the group from the client, or else keeps its last good view. Unless
-// whole is set, the nodes are copied only if the group shows a change.
-func (a *Adapter) observe(ctx context.Context, g *group, whole bool) {
-	g.reading.Lock()
-	defer g.reading.Unlock()
-	seen, err := read(ctx, a, func(ctx context.Context) (nodegroup.Group, error) { return a.client.Group(ctx, g.id) })
-	whole = whole || seen.TargetSize != g.seen.TargetSize || !seen.Observed.Equal(g.seen.Observed)
-	var nodes []nodegroup.Node
-	if err == nil && whole {
-		nodes, err = read(ctx, a, func(ctx context.Context) ([]nodegroup.Node, error) { return a.client.Nodes(ctx, g.id) })
-	}
-
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if g.unreadable = err; err != nil {
-		return
-	}
-	if g.seen = seen; whole {
-		g.nodes = nodes
-		a.settle(g)
+	a.snapshot = snapshot
+	for _, seen := range snapshot.Groups {
+		if g := a.groups[seen.ID]; g != nil && g.seen != seen {
+			g.see(seen)
+			a.describe(g)
+		}
 	}
 }
 
-// settle works out what the autoscaler is told: the group without what it has
-// withdrawn, and with what it may have bought. a.mu is held.
-func (a *Adapter) settle(g *group) {
-	a.reviewWithdrawal(g)
-	presumed := g.presumed()
-	g.visible = g.nodes
-	if len(g.hidden)+len(presumed) > 0 {
-		g.visible = slices.DeleteFunc(slices.Concat(g.nodes, presumed), func(n nodegroup.Node) bool { return g.hidden[n.ID] != "" })
+// update brings g up to the present. a.mu is held.
+func (a *Adapter) update(g *group) {
+	if snapshot := a.client.Snapshot(); snapshot != a.snapshot {
+		a.adopt(snapshot)
 	}
-	g.target = max(0, g.seen.TargetSize-len(g.hidden)-g.writtenOff) + len(presumed)
+	a.describe(g)
 }
 
-// describe returns the group's bounds as they hold just now. a.mu is held.
-func (a *Adapter) describe(g *group) Group {
-	cannotGrow, cannotShrink := a.obstacles(g)
+// describe works out what the autoscaler is told of g. a.mu is held.
+func (a *Adapter) describe(g *group) {
+	a.reviewHidden(g)
+	seen, target := g.seen, g.target()
+	cannotGrow, cannotShrink := seen.CannotGrow, seen.CannotShrink
+	if a.stale(seen.Group) {
+		const why = "it has not been read since an idle spell"
+		cannotGrow, cannotShrink = cmp.Or(cannotGrow, why), cmp.Or(cannotShrink, why)
+	}
+
 	// Failed nodes that the cloud will not let go of still use up its maximum.
-	maxSize := max(0, g.seen.MaxSize-len(g.hidden)+len(g.hiddenIn(nodegroup.StateUnfilled)))
-	minSize := min(g.seen.MinSize, maxSize)
-	debug := fmt.Sprintf("%s group %s (%d to %d)", g.seen.Cloud, g.seen.Name, g.seen.MinSize, g.seen.MaxSize)
+	maxSize := max(0, seen.MaxSize-len(g.hiddenIn(nodegroup.StateFailed)))
+	minSize := min(seen.MinSize, maxSize)
+	// The client's minimum counts running machines, and the autoscaler's the whole target.
+	if seen.MinSize > 0 {
+		minSize = max(minSize, min(seen.MinSize+target-g.running, target))
+		maxSize = max(maxSize, minSize)
+	}
+	debug := fmt.Sprintf("%s group %s (%d to %d)", seen.Cloud, seen.Name, seen.MinSize, seen.MaxSize)
 	if cannotShrink != "" {
-		minSize, maxSize = max(minSize, g.target), max(maxSize, g.target)
+		minSize, maxSize = max(minSize, target), max(maxSize, target)
 		debug += "; cannot shrink: " + cannotShrink
 	}
 	if cannotGrow != "" {
-		minSize, maxSize = min(minSize, g.target), min(maxSize, g.target)
+		minSize, maxSize = min(minSize, target), min(maxSize, target)
 		debug += "; cannot grow: " + cannotGrow
 	}
-	return Group{ID: g.id, MinSize: minSize, MaxSize: maxSize, Debug: debug}
-}
-
-// obstacles says why the group cannot grow, and why it cannot shrink. a.mu is held.
-func (a *Adapter) obstacles(g *group) (cannotGrow, cannotShrink string) {
-	trouble := ""
-	if err := cmp.Or(a.outage, g.unreadable); err != nil {
-		trouble = err.Error()
-	} else if a.stale(g.seen) {
-		trouble = "it has not been read since an idle spell"
-	}
-	return cmp.Or(g.seen.CannotGrow, trouble), cmp.Or(g.seen.CannotShrink, trouble)
+	g.told = Group{ID: g.id, MinSize: minSize, MaxSize: maxSize, Debug: debug}
+	g.frozen = cannotGrow != "" && cannotShrink != ""
 }
 
 // ensureListed notes a call, and lists the groups if it is the first.
@@ -258,8 +214,8 @@ func (a *Adapter) Groups(ctx context.Context) ([]Group, error) {
 	defer a.mu.Unlock()
 	var groups []Group
 	for _, g := range a.all() {
-		if !g.shapeless() {
-			groups = append(groups, a.describe(g))
+		if a.update(g); !g.shapeless() {
+			groups = append(groups, g.told)
 		}
 	}
 	return groups, nil
@@ -271,8 +227,8 @@ func (a *Adapter) TargetSize(ctx context.Context, group string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	a.observe(ctx, g, false)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return g.target, nil
+	a.update(g)
+	return g.target(), nil
 }

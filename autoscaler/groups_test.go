@@ -3,12 +3,14 @@ package autoscaler_test
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
@@ -17,7 +19,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/fake"
 )
 
-// plain hides a client's Run and Price methods, as a decorator would.
+// plain hides a client's Run, Snapshot and Price methods, as a decorator would.
 type plain struct{ nodegroup.NodeGroupClient }
 
 var wrappers = map[string]func(nodegroup.NodeGroupClient) nodegroup.NodeGroupClient{
@@ -79,6 +81,29 @@ func TestBoundsKeepNodesFromBeingDrainedInVain(t *testing.T) {
 			group, _, err := c.GroupForNode(t.Context(), kubeNode("a", "server-a"))
 			require.NoError(t, err)
 			assert.Equal(t, test.want, [2]int{group.MinSize, group.MaxSize})
+		})
+	}
+}
+
+func TestTheMinimumIsRaisedByNodesThatDoNotRun(t *testing.T) {
+	// Three nodes run and two do not. Each case maps the group's minimum to the reported one.
+	for minimum, want := range map[int]int{0: 0, 1: 3, 3: 5, 4: 5, 7: 7} {
+		bubble(t, strconv.Itoa(minimum), func(t *testing.T) {
+			cloud, client := newOddCloud(t,
+				machine("a", "a", nodegroup.StateRunning), machine("b", "b", nodegroup.StateRunning), machine("c", "c", nodegroup.StateRunning),
+				machine("d", "d", nodegroup.StateCreating), machine("e", "e", nodegroup.StateFailed))
+			cloud.set(func(c *oddCloud) { c.reading.MinSize = minimum })
+			c := start(t, client)
+			assert.Equal(t, [2]int{want, 10}, c.bounds()["pool"])
+
+			running := []*corev1.Node{kubeNode("a", "a"), kubeNode("b", "b"), kubeNode("c", "c")}
+			allowed := min(max(0, 5-want), len(running))
+			for _, node := range running[:allowed] {
+				require.NoError(t, c.delete("pool", node), "it was drained in vain")
+			}
+			for _, node := range running[allowed:] {
+				require.ErrorIs(t, c.delete("pool", node), nodegroup.ErrOutOfBounds)
+			}
 		})
 	}
 }

@@ -14,7 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler"
+	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/fake"
@@ -124,8 +126,8 @@ func madeUp(id, reason string) *corev1.Node {
 
 func unregistered(id string) *corev1.Node { return madeUp(id, "unregistered") }
 
-func fakeCloud(t *testing.T, config fake.Config) (*fake.Cloud, *nodegroup.Client) {
-	cloud := fake.New(config)
+func fakeCloud(t *testing.T, settings fake.Config) (*fake.Cloud, *nodegroup.Client) {
+	cloud := fake.New(settings)
 	client, err := cloud.Client(nodegroup.WithSnapshotAge(time.Minute, 5*time.Second))
 	require.NoError(t, err)
 	return cloud, client
@@ -141,6 +143,25 @@ func scalewayCloud(t *testing.T, face sim.Face, pool sim.GroupSpec) (*sim.Cloud,
 	}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 	require.NoError(t, err)
 	return cloud, client, cloud.Truth("pool").ID
+}
+
+// simulated returns a simulated cloud of any kind, and a client with default settings.
+func simulated(t *testing.T, face sim.Face, groups ...sim.GroupSpec) (*sim.Cloud, *nodegroup.Client) {
+	cloud := face.Open(groups...)
+	t.Cleanup(cloud.Drain)
+	entries, err := config.Parse([]byte(faces.ConfigFile(face.Config(cloud, sim.URL))))
+	require.NoError(t, err)
+	client, err := entries[0].Connect(nodegroup.WithHTTPClient(cloud.HTTPClient()))
+	require.NoError(t, err)
+	return cloud, client
+}
+
+// nodesOf returns a Node for each of the group's machines.
+func nodesOf(face sim.Face, cloud *sim.Cloud, group string) (nodes []*corev1.Node) {
+	for _, m := range cloud.Truth(group).Live() {
+		nodes = append(nodes, kubeNode(m.Name, faces.ProviderID(face, m)))
+	}
+	return nodes
 }
 
 func join(t *testing.T, clients ...nodegroup.NodeGroupClient) *multi.Client {
@@ -161,6 +182,8 @@ type oddCloud struct {
 	template nodegroup.Template
 	down     bool
 	removed  []string
+	// others are more groups to list. Nothing may write to them.
+	others []nodegroup.Reading
 }
 
 func newOddCloud(t *testing.T, machines ...nodegroup.Machine) (*oddCloud, *nodegroup.Client) {
@@ -198,7 +221,9 @@ func (*oddCloud) Traits() nodegroup.Traits {
 
 func (c *oddCloud) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
 	reading, err := c.Read(ctx)
-	return []nodegroup.Reading{reading}, err
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return append([]nodegroup.Reading{reading}, c.others...), err
 }
 
 func (c *oddCloud) Read(context.Context) (reading nodegroup.Reading, err error) {

@@ -51,22 +51,27 @@ func (a *Adapter) Instances(ctx context.Context, group string) ([]Instance, erro
 	if err != nil {
 		return nil, err
 	}
-	a.observe(ctx, g, true)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	instances := make([]Instance, len(g.visible))
-	uses := make(map[string]int, len(g.visible))
-	for _, node := range g.visible {
-		uses[node.ProviderID]++
+	a.update(g)
+	nodes := g.seen.Nodes
+	uses := make(map[string]int, len(nodes))
+	for i := range nodes {
+		uses[nodes[i].ProviderID]++
 	}
-	for i, node := range g.visible {
-		instances[i] = a.instance(node)
+	instances := make([]Instance, 0, len(nodes))
+	for _, node := range nodes {
+		if g.hidden[node.ID] {
+			continue
+		}
+		instance := a.instance(node)
 		// The Node of a shared provider ID has no group. Its machine must count as
 		// unregistered, or every loop would end in an attempt to lower the target.
 		if node.ProviderID != "" && uses[node.ProviderID] > 1 {
-			instances[i].ID = node.ID
+			instance.ID = node.ID
 		}
-		a.given.put(instances[i].ID, machineOf(node))
+		a.given.put(instance.ID, machineOf(node))
+		instances = append(instances, instance)
 	}
 	return instances, nil
 }

@@ -147,6 +147,33 @@ func TestLookups(t *testing.T) {
 		}
 		assert.Empty(t, cloud.Requests(nil))
 	})
+	for name, wrap := range wrappers {
+		bubble(t, "of many new strangers do not each wait for a list, "+name, func(t *testing.T) {
+			cloud, client, pool := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 1, Max: 5})
+			c := start(t, wrap(client))
+			cloud.SetLatency(200 * time.Millisecond)
+			cloud.ClearLog()
+			began := time.Now()
+			for range 200 {
+				require.Empty(t, c.groupOf(kubeNode("stranger", scalewaysim.ProviderID(sim.Machine{ServerID: sim.NewID()}))))
+			}
+			assert.Equal(t, pool, c.groupOf(nodeOf(c.instances(pool)[0])))
+			assert.LessOrEqual(t, time.Since(began), time.Second)
+			c.run(time.Minute)
+			assert.Less(t, len(cloud.Requests(nil)), 20)
+		})
+		bubble(t, "of a Node that is newer than the snapshot find it in the next loop, "+name, func(t *testing.T) {
+			cloud, client := newOddCloud(t)
+			c := start(t, wrap(client))
+			time.Sleep(time.Second)
+			cloud.set(func(c *oddCloud) {
+				c.reading.TargetSize, c.reading.Machines = 1, []nodegroup.Machine{machine("a", "server-a", nodegroup.StateRunning)}
+			})
+			c.groupOf(kubeNode("a", "server-a"))
+			c.run(scanInterval)
+			assert.Equal(t, "pool", c.groupOf(kubeNode("a", "server-a")))
+		})
+	}
 	bubble(t, "in an outage never disown a node", func(t *testing.T) {
 		cloud, client, pool := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 1, Max: 5})
 		c := start(t, client)

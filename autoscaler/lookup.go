@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
 )
@@ -35,7 +36,7 @@ func (a *Adapter) GroupForNode(ctx context.Context, node *corev1.Node) (group Gr
 	if err := a.ensureListed(ctx); err != nil {
 		return Group{}, false, err
 	}
-	id, err := a.groupID(ctx, node)
+	id, err := a.groupID(node)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// An error abandons the loop, so it is given only if no group could be served anyway.
@@ -46,13 +47,13 @@ func (a *Adapter) GroupForNode(ctx context.Context, node *corev1.Node) (group Gr
 	if g == nil || g.shapeless() {
 		return Group{}, false, nil
 	}
-	return a.describe(g), true, nil
+	return g.told, true, nil
 }
 
 // allFrozen reports whether no group can change. a.mu is held.
 func (a *Adapter) allFrozen() bool {
 	for _, g := range a.groups {
-		if cannotGrow, cannotShrink := a.obstacles(g); cannotGrow == "" || cannotShrink == "" {
+		if !g.frozen {
 			return false
 		}
 	}
@@ -60,7 +61,7 @@ func (a *Adapter) allFrozen() bool {
 }
 
 // groupID returns the ID of the node's group, or "" if it has none.
-func (a *Adapter) groupID(ctx context.Context, node *corev1.Node) (string, error) {
+func (a *Adapter) groupID(node *corev1.Node) (string, error) {
 	if id, is := madeUp(node); is {
 		a.mu.Lock()
 		m, given := a.given.get(id)
@@ -69,16 +70,11 @@ func (a *Adapter) groupID(ctx context.Context, node *corev1.Node) (string, error
 			return m.group, nil
 		}
 	}
-	found, err := a.locate(ctx, node)
-	if err == nil || answered(err) {
-		return found.Group, nil
+	found, err := a.locate(node)
+	if errors.Is(err, nodegroup.ErrNotFound) {
+		return "", nil
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if id, known := a.lookups.get(kubeNode{node.Name, node.Spec.ProviderID}); known {
-		return id, nil
-	}
-	return "", err
+	return found.Group, err
 }
 
 // refOf returns the reference to the machine behind a Node of any kind.
@@ -89,39 +85,55 @@ func refOf(node *corev1.Node) nodegroup.NodeRef {
 	return kube.Ref(node)
 }
 
-// locate finds the node's machine, and remembers what that shows of a real Node.
-func (a *Adapter) locate(ctx context.Context, node *corev1.Node) (nodegroup.Node, error) {
+// locate finds the node's machine, and remembers what that shows of a real Node. It never
+// waits for the cloud, since a cluster may have many foreign Nodes. [nodegroup.ErrNotFound]
+// thus means "no machine for now": the client reads the cloud soon, for the next loop.
+func (a *Adapter) locate(node *corev1.Node) (nodegroup.Node, error) {
 	// Each simulated Node has a new name, and looking for it would cost a refresh.
 	if isModel(node) && node.Spec.ProviderID == "" {
-		return nodegroup.Node{}, nodegroup.Errorf(nodegroup.ErrNotFound, "node %q is simulated", node.Name)
+		return nodegroup.Node{}, noMachine(node)
 	}
-	found, err := read(ctx, a, func(ctx context.Context) (nodegroup.Node, error) { return a.client.Locate(ctx, refOf(node)) })
+	found, err := a.client.Locate(snapshots.NoWait, refOf(node))
 	if _, is := madeUp(node); is || isModel(node) {
+		if snapshots.WouldWait(err) {
+			err = noMachine(node)
+		}
 		return found, err
 	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	key := kubeNode{node.Name, node.Spec.ProviderID}
-	if err != nil {
-		if a.noteUnmatched(key); !answered(err) {
-			return found, err
+	earlier, known := a.lookups.get(key)
+	// A cloud that cannot be read may fail with ErrInvalid too.
+	ambiguous := errors.Is(err, nodegroup.ErrInvalid) && a.client.Snapshot().Err == nil
+	answered := err == nil || ambiguous || errors.Is(err, nodegroup.ErrNotFound)
+	if g := a.groups[earlier.group]; g != nil && !answered {
+		// A lookup that fails must not take a Node's group away.
+		if a.update(g); g.node(earlier.id) != nil {
+			found, err = *g.node(earlier.id), nil
 		}
 	}
-	if len(a.lookups.young) >= maxLookups {
-		a.lookups.age()
-	}
-	earlier, known := a.lookups.get(key)
 	if err == nil {
+		a.noteLookup(key, machineOf(found))
 		a.register(found, node)
-	} else if !known && errors.Is(err, nodegroup.ErrInvalid) {
+		return found, nil
+	}
+
+	a.noteUnmatched(key)
+	if !answered && !known && !snapshots.WouldWait(err) {
+		return nodegroup.Node{}, err
+	}
+	if ambiguous && !known {
 		a.log.Warn("a node is left alone because its machine is in doubt", "node", node.Name, "error", err)
 	}
-	// A Node whose machine has gone keeps its group here: that tells it from a foreign one.
-	if !known || err == nil && earlier != found.Group {
-		a.lookups.put(key, found.Group)
-	}
-	return found, err
+	// A Node whose machine has gone keeps it here: that tells it from a foreign one.
+	a.noteLookup(key, earlier)
+	return nodegroup.Node{}, noMachine(node)
+}
+
+func noMachine(node *corev1.Node) error {
+	return nodegroup.Errorf(nodegroup.ErrNotFound, "no machine is known for node %q", node.Name)
 }
 
 // register notes that a machine is this Node. a.mu is held.
@@ -132,9 +144,9 @@ func (a *Adapter) register(found nodegroup.Node, node *corev1.Node) {
 	if g == nil {
 		return
 	}
-	if g.hidden[found.ID] != "" {
+	if g.hidden[found.ID] {
 		g.givingUp.stop()
-		a.settle(g)
+		a.update(g)
 	}
 	if !known {
 		a.checkGPULabel(g, node)
@@ -148,13 +160,13 @@ func (a *Adapter) HasInstance(ctx context.Context, node *corev1.Node) (bool, err
 	if err := a.ensureListed(ctx); err != nil {
 		return false, err
 	}
-	found, err := a.locate(ctx, node)
+	found, err := a.locate(node)
 	if !errors.Is(err, nodegroup.ErrNotFound) {
 		return err == nil && found.State != nodegroup.StateDeleting, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if id, _ := a.lookups.get(kubeNode{node.Name, node.Spec.ProviderID}); a.groups[id] == nil {
+	if m, _ := a.lookups.get(kubeNode{node.Name, node.Spec.ProviderID}); a.groups[m.group] == nil {
 		return false, nodegroup.Errorf(errors.ErrUnsupported, "node %q is not of a known group", node.Name)
 	}
 	return false, nil

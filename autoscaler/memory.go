@@ -43,8 +43,8 @@ type memory struct {
 	unmatched recent[string, int]
 	// given holds the machine or slot behind each instance ID that was handed out.
 	given recent[string, machine]
-	// lookups holds the group that each Node was last found in, or "" for none.
-	lookups recent[kubeNode, string]
+	// lookups holds the machine that each Node was last found as, which is zero for a foreign Node.
+	lookups recent[kubeNode, machine]
 	aged    time.Time
 }
 
@@ -60,7 +60,7 @@ func (m *memory) age(groups map[string]*group) {
 	m.given.age()
 	m.lookups.age()
 	for _, g := range groups {
-		for _, node := range g.nodes {
+		for _, node := range g.seen.Nodes {
 			m.registered.get(machineOf(node))
 		}
 	}
@@ -69,6 +69,16 @@ func (m *memory) age(groups map[string]*group) {
 func (m *memory) isRegistered(node nodegroup.Node) bool {
 	_, registered := m.registered.get(machineOf(node))
 	return registered
+}
+
+func (m *memory) noteLookup(node kubeNode, found machine) {
+	if earlier, known := m.lookups.get(node); known && earlier == found {
+		return
+	}
+	if len(m.lookups.young) >= maxLookups {
+		m.lookups.age()
+	}
+	m.lookups.put(node, found)
 }
 
 // noteUnmatched remembers a Node that is foreign, ambiguous, or looked up in an outage.

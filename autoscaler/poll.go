@@ -2,16 +2,16 @@ package autoscaler
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 const (
 	// idleAfter is how long polling outlasts the last call.
 	idleAfter = 3 * time.Minute
-	// staleAfter is the age at which a view from before an idle spell is not acted on.
+	// staleAfter is the age at which a snapshot from before an idle spell is not acted on.
 	staleAfter = time.Minute
 	// patience is the longest that a call waits for the cloud when it can do without.
 	patience = time.Second
@@ -19,9 +19,6 @@ const (
 	longPatience = 5 * time.Second
 	// firstPatience is how long a new process waits for the slowest of its clouds.
 	firstPatience = 10 * time.Second
-	// rest is how long reads stop waiting after one has failed, and the pace of
-	// polling a client that has no Run method.
-	rest = 5 * time.Second
 )
 
 // activity is what decides whether the cloud is polled.
@@ -29,10 +26,8 @@ type activity struct {
 	polling bool
 	// woke is the first call after an idle spell, and called the latest.
 	woke, called time.Time
-	// firstRead is the refresh that the first call starts, and catchUp one that replaces a stale view.
-	firstRead, catchUp *task
-	// readFailed is when a read last failed.
-	readFailed time.Time
+	// catchUp is the refresh that began at woke.
+	catchUp *task
 }
 
 // Polling reports whether the adapter has been called lately, and so keeps the
@@ -49,32 +44,41 @@ func (a *Adapter) wake() {
 	defer a.mu.Unlock()
 	if a.called = time.Now(); !a.polling && !a.closed {
 		a.polling, a.woke = true, a.called
-		if a.firstRead == nil {
-			a.firstRead = a.startRefresh()
-		}
-		a.start(&a.reads, a.pollUntilIdle)
+		catchUp := a.start(&a.reads, func(ctx context.Context) {
+			// The snapshot says whether it worked.
+			_ = a.client.Refresh(ctx)
+		})
+		a.catchUp = catchUp
+		a.start(&a.reads, func(ctx context.Context) {
+			a.reads.Go(func() {
+				// A list that began before the refresh could not be shared with it.
+				catchUp.await(ctx, patience)
+				snapshots.Run(ctx, a.client)
+			})
+			a.awaitIdle(ctx)
+		})
 	}
 }
 
-// startRefresh reads every cloud in the background. a.mu is held.
-func (a *Adapter) startRefresh() *task {
-	return a.start(&a.reads, func(ctx context.Context) {
-		// The groups say for themselves whether it worked.
-		_ = a.client.Refresh(ctx)
-	})
-}
-
-// awaitFirstRead keeps a slow cloud's groups from missing a loop after a restart. The
-// autoscaler would forget their scale-ups, and from 1.36 buy those nodes again.
-func (a *Adapter) awaitFirstRead(ctx context.Context) {
+// awaitSnapshot gives the client a moment to bring its snapshot up to date. A new process
+// gives it longer, to keep a slow cloud's groups from missing a loop: the autoscaler would
+// forget their scale-ups, and from 1.36 buy those nodes again.
+func (a *Adapter) awaitSnapshot(ctx context.Context) error {
 	a.mu.Lock()
-	first, left := a.firstRead, firstPatience-time.Since(a.woke)
+	catchUp, left := a.catchUp, firstPatience-time.Since(a.woke)
+	if a.groups != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
 	a.mu.Unlock()
-	first.await(ctx, left)
+	catchUp.await(ctx, left)
+	_, err := a.client.Groups(ctx)
+	return err
 }
 
-func (a *Adapter) pollUntilIdle(ctx context.Context) {
-	a.reads.Go(func() { a.poll(ctx) })
+// awaitIdle returns once the calls have stopped, and notes that polling has too.
+func (a *Adapter) awaitIdle(ctx context.Context) {
 	for left := idleAfter; left > 0; {
 		select {
 		case <-time.After(left):
@@ -88,53 +92,7 @@ func (a *Adapter) pollUntilIdle(ctx context.Context) {
 	}
 }
 
-func (a *Adapter) poll(ctx context.Context) {
-	// A list that began before the first read could not be shared with it.
-	a.firstRead.await(ctx, patience)
-	if runner, ok := a.client.(interface{ Run(context.Context) }); ok {
-		runner.Run(ctx)
-		return
-	}
-	for ctx.Err() == nil {
-		// A read refreshes a snapshot that is due. The autoscaler's own reads see any failure.
-		_, _ = a.client.Groups(ctx)
-		select {
-		case <-time.After(rest):
-		case <-ctx.Done():
-		}
-	}
-}
-
 // stale reports whether g was last read long before the autoscaler came back. a.mu is held.
 func (a *Adapter) stale(g nodegroup.Group) bool {
 	return !g.Observed.IsZero() && a.woke.Sub(g.Observed) > staleAfter
-}
-
-// read runs one read of the client. Once there is a view to fall back on, it is
-// given little time, and just after a failure none: a snapshot still answers.
-func read[T any](ctx context.Context, a *Adapter, call func(context.Context) (T, error)) (T, error) {
-	a.mu.Lock()
-	listed, resting := a.groups != nil, time.Since(a.readFailed) < rest
-	a.mu.Unlock()
-	limit := patience
-	if resting {
-		limit = 0
-	}
-	if listed {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
-	result, err := call(ctx)
-	if err != nil && !resting && !answered(err) {
-		a.mu.Lock()
-		a.readFailed = time.Now()
-		a.mu.Unlock()
-	}
-	return result, err
-}
-
-// answered tells "no such thing" and "ambiguous" from a failure to find out.
-func answered(err error) bool {
-	return errors.Is(err, nodegroup.ErrNotFound) || errors.Is(err, nodegroup.ErrInvalid)
 }

@@ -46,7 +46,7 @@ func (a *Adapter) NodePrice(ctx context.Context, node *corev1.Node, start, end t
 	}
 	id := modelled(node, shapes)
 	if id == "" {
-		if id, err = a.groupID(ctx, node); err != nil {
+		if id, err = a.groupID(node); err != nil {
 			return 0, err
 		}
 	}
@@ -118,8 +118,7 @@ func podRequests(pod *corev1.Pod) map[corev1.ResourceName]float64 {
 
 // shapes returns the shape of each group. The map is shared, and never changed.
 func (a *Adapter) shapes(ctx context.Context) (map[string]shape, error) {
-	pricer, prices := a.client.(nodegroup.Pricer)
-	if !prices {
+	if a.pricer == nil {
 		return nil, nodegroup.Errorf(errors.ErrUnsupported, "the client has no prices")
 	}
 	if err := a.ensureListed(ctx); err != nil {
@@ -140,7 +139,7 @@ func (a *Adapter) shapes(ctx context.Context) (map[string]shape, error) {
 	var lookups sync.WaitGroup
 	for i, g := range groups {
 		lookups.Go(func() {
-			found[i].price, found[i].unpriced = pricer.Price(ctx, g.id)
+			found[i].price, found[i].unpriced = a.pricer.Price(ctx, g.id)
 			if template, err := a.template(ctx, g); err == nil {
 				found[i].capacity = kube.ResourceList(template.Capacity)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/fake"
@@ -75,6 +77,37 @@ func TestIncreaseSize(t *testing.T) {
 	})
 }
 
+func TestALostIncreaseEndsAsFailedInstances(t *testing.T) {
+	for _, face := range faces.All() {
+		for name, wrap := range wrappers {
+			bubble(t, face.Name+" "+name, func(t *testing.T) {
+				cloud, client := simulated(t, face, sim.GroupSpec{Name: "pool", Size: 1, Max: 5})
+				c := start(t, wrap(client))
+				pool := c.groupOf(nodesOf(face, cloud, "pool")[0])
+				// DataCrunch stores a startup script first, which orders nothing.
+				orders := func(r sim.Request) bool { return r.Write && !strings.HasSuffix(r.Path, "/scripts") }
+				cloud.Inject(sim.Fault{Match: orders, Times: sim.Always, Effect: sim.Drop})
+				ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+				defer cancel()
+				require.NoError(t, c.IncreaseSize(ctx, pool, 1))
+				assert.Equal(t, 2, c.target(pool))
+				assert.Empty(t, c.failed(pool))
+
+				cloud.Heal()
+				cloud.ClearLog()
+				c.run(10 * time.Minute)
+				assert.Equal(t, 2, c.target(pool))
+				failed := c.failed(pool)
+				require.Len(t, failed, 1)
+				require.NoError(t, c.delete(pool, failed...))
+				c.run(time.Minute)
+				assert.Equal(t, 1, c.target(pool))
+				assert.Empty(t, cloud.Requests(orders))
+			})
+		}
+	}
+}
+
 // stalled returns a Scaleway pool with one running machine and n unfilled slots.
 func stalled(t *testing.T, n int) (*sim.Cloud, core, string) {
 	cloud, client, pool := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 1, Min: 1, Max: 1 + n})
@@ -132,6 +165,14 @@ func TestDecreaseTargetSize(t *testing.T) {
 		assert.Equal(t, 3, cloud.Truth(pool).Target)
 		assert.Equal(t, 3, c.target(pool))
 	})
+	bubble(t, "an increase that fails leaves them hidden", func(t *testing.T) {
+		cloud, c, pool := stalled(t, 2)
+		require.NoError(t, c.DecreaseTargetSize(t.Context(), pool, -2))
+		require.ErrorIs(t, c.IncreaseSize(t.Context(), pool, 3), nodegroup.ErrOutOfBounds)
+		assert.Equal(t, 1, c.target(pool))
+		c.run(time.Minute)
+		assert.Equal(t, 1, cloud.Truth(pool).Target)
+	})
 	bubble(t, "Close lets a give-up finish", func(t *testing.T) {
 		cloud, c, pool := stalled(t, 2)
 		require.NoError(t, c.DecreaseTargetSize(t.Context(), pool, -2))
@@ -171,7 +212,25 @@ func TestDecreaseTargetSize(t *testing.T) {
 		assert.Equal(t, []string{"ordered"}, removed)
 		assert.Equal(t, 1, c.target("pool"))
 	})
-	bubble(t, "writes off the place of a machine that hangs in deletion", func(t *testing.T) {
+	bubble(t, "cancels no more machines than it is asked to", func(t *testing.T) {
+		first, second := machine("first", "", nodegroup.StateCreating), machine("second", "", nodegroup.StateCreating)
+		first.NeverBooted, second.NeverBooted = true, true
+		cloud, client := newOddCloud(t, machine("booting", "server", nodegroup.StateCreating), first, second)
+		require.NoError(t, start(t, client).DecreaseTargetSize(t.Context(), "pool", -1))
+		_, removed := cloud.state()
+		require.Len(t, removed, 1)
+		assert.NotEqual(t, "booting", removed[0])
+	})
+	bubble(t, "gives up a failed node before a slot that may yet fill", func(t *testing.T) {
+		cloud, client := newOddCloud(t, machine("failed", "", nodegroup.StateFailed))
+		cloud.set(func(c *oddCloud) { c.reading.TargetSize = 2 })
+		c := start(t, client)
+		require.NoError(t, c.DecreaseTargetSize(t.Context(), "pool", -1))
+		_, removed := cloud.state()
+		assert.Equal(t, []string{"failed"}, removed)
+		assert.Equal(t, 1, c.target("pool"))
+	})
+	bubble(t, "hides the slot beside a machine that hangs in deletion", func(t *testing.T) {
 		cloud, client := newOddCloud(t, machine("a", "a", nodegroup.StateRunning), machine("hung", "hung", nodegroup.StateDeleting))
 		c := start(t, client)
 		require.Equal(t, 2, c.target("pool"))
@@ -182,6 +241,6 @@ func TestDecreaseTargetSize(t *testing.T) {
 		cloud.set(func(c *oddCloud) { c.reading.Machines[1] = machine("b", "b", nodegroup.StateRunning) })
 		c.run(time.Minute)
 		assert.Equal(t, 2, c.target("pool"))
-		assert.Equal(t, autoscaler.InstanceRunning, c.instances("pool")[1].State)
+		assert.Contains(t, c.instances("pool"), autoscaler.Instance{ID: "b", State: autoscaler.InstanceRunning})
 	})
 }

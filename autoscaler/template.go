@@ -3,7 +3,6 @@ package autoscaler
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,8 +28,7 @@ type model struct {
 // shapeless reports whether the autoscaler has neither a template nor a live node to
 // go by. Up to version 1.34, one such group fails the scale-up of every group.
 func (g *group) shapeless() bool {
-	return g.templateErr != nil && g.target == 0 &&
-		!slices.ContainsFunc(g.visible, func(node nodegroup.Node) bool { return node.State == nodegroup.StateRunning })
+	return g.templateErr != nil && g.target() == 0 && g.running == 0
 }
 
 // TemplateNode returns the Node that a new machine of the group would register. It is
@@ -51,18 +49,25 @@ func (a *Adapter) TemplateNode(ctx context.Context, group string) (*corev1.Node,
 	return node, nil
 }
 
-// template returns the group's template, or else the last good one.
+// template returns the group's template, or else the last good one: the autoscaler needs
+// one in every loop. Only the first is worth holding up a loop for.
 func (a *Adapter) template(ctx context.Context, g *group) (nodegroup.Template, error) {
 	a.mu.Lock()
-	first := g.template == nil && g.templateErr == nil
+	last, missing, unreadable := g.template, g.templateErr, g.seen.Err != nil
 	a.mu.Unlock()
-	fetch := func(ctx context.Context) (nodegroup.Template, error) { return a.fetchTemplate(ctx, g) }
-	if first {
-		ctx, cancel := context.WithTimeout(ctx, longPatience)
-		defer cancel()
-		return fetch(ctx)
+	limit := longPatience
+	switch {
+	case missing != nil:
+		// prefetchTemplate tries again.
+		return nodegroup.Template{}, missing
+	case last != nil && unreadable:
+		return *last, nil
+	case last != nil:
+		limit = patience
 	}
-	return read(ctx, a, fetch)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return a.fetchTemplate(ctx, g)
 }
 
 func (a *Adapter) fetchTemplate(ctx context.Context, g *group) (nodegroup.Template, error) {

@@ -18,77 +18,15 @@ const (
 )
 
 // withdrawal is what the autoscaler no longer wants of a group, and the cloud still
-// counts. Giving it up can take long or fail, and must not hold up the loop.
+// counts. Giving it up can take long or fail. The autoscaler would ask again in every
+// loop meanwhile, and do nothing else, so it is told that these nodes have gone.
 type withdrawal struct {
-	// hidden holds the state of each unfilled or failed node that is to be given up.
-	hidden map[string]nodegroup.State
-	// writtenOff counts places in the target that deleting machines still hold.
-	writtenOff int
+	// hidden holds the IDs of the unfilled or failed nodes that are to be given up.
+	hidden map[string]bool
 
 	givingUp *task
 	due      time.Time
 	pause    time.Duration
-	// growing counts the increases that may yet take hidden slots back.
-	growing int
-}
-
-// DecreaseTargetSize lowers the group's target by up to -delta, whatever its
-// minimum. It gives up only slots, and machines that never booted, and fails with
-// [nodegroup.ErrWouldRemoveNodes] if there is none.
-//
-// A slot or failed machine that the cloud cannot give up just now is left out of
-// [Adapter.TargetSize] and [Adapter.Instances], and given up later.
-func (a *Adapter) DecreaseTargetSize(ctx context.Context, group string, delta int) error {
-	if delta >= 0 {
-		return nodegroup.Errorf(nodegroup.ErrInvalid, "a decrease must be below 0, not %d", delta)
-	}
-	g, err := a.group(ctx, group)
-	if err != nil {
-		return err
-	}
-	a.observe(ctx, g, true)
-
-	a.mu.Lock()
-	spare := slices.DeleteFunc(slices.Clone(g.visible), func(node nodegroup.Node) bool { return !a.expendable(node) })
-	// Failed before hopeful, and new before old.
-	slices.Reverse(spare)
-	slices.SortStableFunc(spare, func(m, n nodegroup.Node) int { return cmp.Compare(m.State, n.State) })
-	spare = spare[:min(-delta, len(spare))]
-	held := min(-delta-len(spare), g.held()-g.writtenOff)
-	g.writtenOff += held
-	a.mu.Unlock()
-	lowered := len(spare) + held
-	if lowered += a.cancelOrders(ctx, g, -delta-lowered); lowered == 0 {
-		return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "each node of group %s may have booted", g.id)
-	}
-	a.withdraw(ctx, g, spare)
-	return nil
-}
-
-// cancelOrders deletes up to n creating machines that have no server yet, and returns
-// how many went. The autoscaler removes any others by name, once they are overdue.
-func (a *Adapter) cancelOrders(ctx context.Context, g *group, n int) int {
-	a.mu.Lock()
-	creating := slices.DeleteFunc(slices.Clone(g.visible), func(node nodegroup.Node) bool {
-		return node.State != nodegroup.StateCreating || a.isRegistered(node)
-	})
-	a.mu.Unlock()
-	slices.SortStableFunc(creating, func(older, newer nodegroup.Node) int { return newer.Created.Compare(older.Created) })
-	var refs []nodegroup.NodeRef
-	for _, node := range creating[:min(n, len(creating))] {
-		refs = append(refs, node.Ref())
-	}
-	if len(refs) == 0 {
-		return 0
-	}
-	defer a.observeWrite(ctx, g)
-	ctx, cancel := context.WithTimeout(ctx, longPatience)
-	defer cancel()
-	gone, err := a.delete(ctx, g, refs, nodegroup.OnlyNeverBooted())
-	if err != nil {
-		a.log.Info("machines that are being created are kept", "group", g.id, "error", err)
-	}
-	return gone
 }
 
 // expendable reports whether the node has never been a running machine. a.mu is held.
@@ -99,55 +37,58 @@ func (a *Adapter) expendable(node nodegroup.Node) bool {
 	return node.State == nodegroup.StateUnfilled && !a.isRegistered(node)
 }
 
-// held counts the places in the target that no slot or live machine stands for.
-func (g *group) held() int {
-	held := g.seen.TargetSize
-	for i := range g.nodes {
-		if g.nodes[i].State != nodegroup.StateDeleting {
-			held--
-		}
-	}
-	return max(0, held)
-}
-
 // withdraw hides expendable nodes, and waits a moment for the cloud to give them up.
-func (a *Adapter) withdraw(ctx context.Context, g *group, nodes []nodegroup.Node) {
+func (a *Adapter) withdraw(ctx context.Context, g *group, ids []string) {
 	a.mu.Lock()
-	if g.hidden == nil {
-		g.hidden = map[string]nodegroup.State{}
+	for _, id := range ids {
+		g.hidden[id] = true
 	}
-	for _, node := range nodes {
-		if !g.dropPresumed(node.ID) {
-			g.hidden[node.ID] = node.State
-		}
-	}
-	a.settle(g)
+	a.update(g)
 	g.due, g.pause = time.Time{}, 0
 	started := a.giveUpIfDue(g)
 	a.mu.Unlock()
 	started.await(ctx, patience)
 }
 
-// reviewWithdrawal shows again whatever has turned into a machine. a.mu is held.
-func (a *Adapter) reviewWithdrawal(g *group) {
-	if g.writtenOff > 0 {
-		g.writtenOff = min(g.writtenOff, g.held())
+// takeBack shows up to n hidden slots again, so that they need not be bought a second
+// time, and returns their IDs.
+func (a *Adapter) takeBack(ctx context.Context, g *group, n int) []string {
+	a.mu.Lock()
+	if len(g.hidden) > 0 {
+		a.update(g)
 	}
-	if len(g.hidden) == 0 {
-		return
+	slots, interrupted := g.hiddenIn(nodegroup.StateUnfilled), g.givingUp
+	slots = slots[:min(n, len(slots))]
+	for _, id := range slots {
+		delete(g.hidden, id)
 	}
-	still := map[string]nodegroup.State{}
-	for _, node := range g.nodes {
-		if g.hidden[node.ID] != "" && a.expendable(node) {
-			still[node.ID] = node.State
-		}
+	a.mu.Unlock()
+	if len(slots) == 0 {
+		return nil
 	}
-	g.hidden = still
+	interrupted.stop()
+	interrupted.await(ctx, patience)
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.update(g)
+	// The give-up may have got some of them first.
+	return slices.DeleteFunc(slots, func(id string) bool { return g.node(id) == nil })
 }
 
-func (w *withdrawal) hiddenIn(state nodegroup.State) (ids []string) {
-	for id, hidden := range w.hidden {
-		if hidden == state {
+// reviewHidden forgets the hidden nodes that have gone, and shows again those that have
+// turned into machines or Nodes. a.mu is held.
+func (a *Adapter) reviewHidden(g *group) {
+	for id := range g.hidden {
+		if node := g.node(id); node == nil || !a.expendable(*node) {
+			delete(g.hidden, id)
+		}
+	}
+}
+
+func (g *group) hiddenIn(state nodegroup.State) (ids []string) {
+	for id := range g.hidden {
+		if g.node(id).State == state {
 			ids = append(ids, id)
 		}
 	}
@@ -156,7 +97,7 @@ func (w *withdrawal) hiddenIn(state nodegroup.State) (ids []string) {
 
 // giveUpIfDue starts giving up the hidden nodes, and returns that task. a.mu is held.
 func (a *Adapter) giveUpIfDue(g *group) *task {
-	if len(g.hidden) == 0 || g.growing > 0 || g.givingUp.running() || time.Now().Before(g.due) {
+	if len(g.hidden) == 0 || g.givingUp.running() || time.Now().Before(g.due) {
 		return nil
 	}
 	var refs []nodegroup.NodeRef
@@ -165,7 +106,6 @@ func (a *Adapter) giveUpIfDue(g *group) *task {
 	}
 	g.givingUp = a.start(&a.writes, func(ctx context.Context) {
 		err := a.giveUp(ctx, g, refs)
-		a.observeWrite(a.life, g)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
@@ -190,23 +130,4 @@ func (a *Adapter) giveUp(ctx context.Context, g *group, refs []nodegroup.NodeRef
 		return err
 	}
 	return cmp.Or(a.giveUp(ctx, g, refs[half:]), err)
-}
-
-// suspendGivingUp keeps the hidden slots in place until resume is called.
-func (a *Adapter) suspendGivingUp(ctx context.Context, g *group) (resume func()) {
-	a.mu.Lock()
-	g.growing++
-	// Failed nodes are of no use to an increase, and make room for it by going.
-	var interrupted *task
-	if len(g.hiddenIn(nodegroup.StateUnfilled)) > 0 {
-		interrupted = g.givingUp
-	}
-	a.mu.Unlock()
-	interrupted.stop()
-	interrupted.await(ctx, patience)
-	return func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		g.growing--
-	}
 }

@@ -112,7 +112,8 @@ func TestGroupsAndInstancesOnTheWire(t *testing.T) {
 		assert.Equal(t, []message{empty.int(1, 2).bytes(2, problem)}, instances[3].all(2))
 
 		node := empty.bytes(1, running).bytes(2, "node").bytes(3, empty.bytes(1, "key").bytes(2, "value"))
-		assert.Equal(t, group, c.ok("NodeGroupForNode", empty.bytes(1, node)))
+		raised := empty.bytes(1, empty.bytes(1, "pool").int(2, 3).int(3, 5).bytes(4, "fake group pool (1 to 5)"))
+		assert.Equal(t, raised, c.ok("NodeGroupForNode", empty.bytes(1, node)), "the minimum is raised by the two failed nodes")
 		assert.Equal(t, empty.bytes(1, empty), c.ok("NodeGroupForNode", empty.bytes(1, empty.bytes(1, "k3s://pi"))))
 		assert.Equal(t, empty.bytes(1, empty), c.ok("NodeGroupForNode", empty))
 
@@ -187,10 +188,12 @@ func TestRefusals(t *testing.T) {
 // garbled is a client whose cloud has no maximum, and answers in another encoding.
 type garbled struct{ *nodegroup.Client }
 
-func (c garbled) Group(ctx context.Context, id string) (nodegroup.Group, error) {
-	group, err := c.Client.Group(ctx, id)
-	group.MaxSize, group.CannotShrink = math.MaxInt, "r\xe9essayez"
-	return group, err
+func (c garbled) Groups(ctx context.Context) ([]nodegroup.Group, error) {
+	groups, err := c.Client.Groups(ctx)
+	for i := range groups {
+		groups[i].MaxSize, groups[i].CannotShrink = math.MaxInt, "r\xe9essayez"
+	}
+	return groups, err
 }
 
 func TestOddValuesDoNotFailAReply(t *testing.T) {
