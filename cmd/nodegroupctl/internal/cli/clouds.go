@@ -36,9 +36,13 @@ func (a *app) connectEach(opts ...nodegroup.Option) ([]config.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	selector, err := a.selectJournal(clouds, reading)
+	if err != nil {
+		return nil, err
+	}
 	clients, errs := make([]config.Client, len(clouds)), make([]error, len(clouds))
 	for i := range clouds {
-		clients[i], errs[i] = config.Join(clouds[i:i+1], slices.Concat(opts, a.options)...)
+		clients[i], errs[i] = a.join(clouds[i:i+1], selector, opts)
 	}
 	return clients, errors.Join(errs...)
 }
@@ -96,7 +100,7 @@ func (a *app) read(ctx context.Context, args []string) ([]listed, error) {
 		}
 		return a.survey(ctx, clients)
 	}
-	group, err := a.find(ctx, args[0], readOnce...)
+	group, err := a.find(ctx, args[0], reading, readOnce...)
 	if err != nil {
 		return nil, err
 	}

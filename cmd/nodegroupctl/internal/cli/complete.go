@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cluster"
 )
 
 // completionTimeout keeps a cloud that is down from freezing the shell.
@@ -56,6 +57,8 @@ func (a *app) readQuietly(ctx context.Context, args []string) []listed {
 	defer cancel()
 	quiet := *a
 	quiet.errOut = screen.New(io.Discard)
+	// Names need no journal, and a kubeconfig's plugin may open a browser to log in.
+	quiet.cluster = cluster.Flags{NoCluster: true}
 	// Cobra parses the flags twice when it completes, so each value comes twice.
 	quiet.source.Nodes = slices.Compact(slices.Sorted(slices.Values(a.source.Nodes)))
 	all, _ := quiet.read(ctx, args)

@@ -51,7 +51,7 @@ nothing is deleted. On a terminal it asks first; elsewhere it needs --yes.`,
 			if !d.yes && !d.dryRun && !a.interactive {
 				return usagef("there is no terminal to ask on: add --yes to delete, or --dry-run to see what would go")
 			}
-			if d.group, err = a.find(cmd.Context(), args[0], a.warnOfLeftovers()); err != nil {
+			if d.group, err = a.find(cmd.Context(), args[0], writing, a.warnOfLeftovers()); err != nil {
 				return err
 			}
 			if d.nodes, err = resolve(cmd.Context(), d.group, args[1:]); err == nil && !d.yes && !d.dryRun {

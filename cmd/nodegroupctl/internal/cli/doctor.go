@@ -8,6 +8,8 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/doctor"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/config"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 var verdicts = map[doctor.Status]screen.Span{
@@ -27,8 +29,17 @@ provider left behind. It only reads. It fails if it finds a fault, but not for a
 		Example: "  nodegroupctl --cloud rancher --cloud-config rancher.yaml doctor",
 		Args:    takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts := readOnce
+			// A configuration that does not load is one of the findings.
+			if clouds, err := config.Load(a.source); err == nil {
+				selector, err := a.selectJournal(clouds, reading)
+				if err != nil {
+					return err
+				}
+				opts = append(slices.Clone(opts), nodegroup.WithJournal(selector))
+			}
 			progress := a.errOut.Progress(screen.Plain.Of("Checking"))
-			findings := doctor.Examine(cmd.Context(), a.source, slices.Concat(readOnce, a.options)...)
+			findings := doctor.Examine(cmd.Context(), a.source, slices.Concat(opts, a.options)...)
 			if progress.Stop(); cmd.Context().Err() != nil {
 				return cmd.Context().Err()
 			}

@@ -16,13 +16,15 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/demo"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/config"
+	"github.com/nodegroupkit/nodegroupkit/internal/journaltest"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 )
 
-// setRealAccounts sets each variable that a driver names, and the proxies, to a
-// server that must get no request.
+// setRealAccounts sets each variable that a driver names, the proxies and the
+// kubeconfig to a server that must get no request.
 func setRealAccounts(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s left the simulator", r.URL) }))
 	t.Cleanup(elsewhere.Close)
@@ -39,11 +41,15 @@ func setRealAccounts(t *testing.T) {
 			}
 		}
 	}
+	cluster := journaltest.NewAPIServer(t)
+	t.Cleanup(func() { require.Empty(t, cluster.Requests()) })
+	t.Setenv("KUBECONFIG", cluster.Kubeconfig(t))
 	t.Setenv("HTTP_PROXY", elsewhere.URL)
 	t.Setenv("HTTPS_PROXY", elsewhere.URL)
 }
 
 func TestDemo(t *testing.T) {
+	testenv.Isolate(t)
 	setRealAccounts(t)
 	result := run(t, "demo").exits(exitOK).prints(`happened once: target 3 → 5`, `^35 of 35 outcomes`)
 	for _, name := range faces.Names() {
@@ -88,6 +94,7 @@ func TestDemoFailsOnAWrongOutcome(t *testing.T) {
 
 // simulate runs that command until the test ends, and returns the path of its configuration.
 func simulate(t *testing.T, args ...string) string {
+	testenv.Isolate(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	printed, stdout := io.Pipe()
 	codes := make(chan int)
@@ -107,8 +114,8 @@ func simulate(t *testing.T, args ...string) string {
 }
 
 func TestSimulateServesEveryKind(t *testing.T) {
-	setRealAccounts(t)
 	path := simulate(t, "--group", "web:2", "--group", "db:1:1:3")
+	setRealAccounts(t)
 	run(t, "--config", path, "doctor").exits(exitOK).prints("0 warnings")
 	groups := run(t, "--config", path, "groups").exits(exitOK)
 	require.Equal(t, 1+2*len(faces.All()), strings.Count(groups.stdout, "\n"))

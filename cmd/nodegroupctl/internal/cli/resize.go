@@ -68,7 +68,7 @@ that never booted, and is refused if any other would have to go: use delete for 
 }
 
 func (a *app) resize(ctx context.Context, name string, r resize) error {
-	group, err := a.find(ctx, name, a.warnOfLeftovers())
+	group, err := a.find(ctx, name, writing, a.warnOfLeftovers())
 	if err != nil {
 		return err
 	}

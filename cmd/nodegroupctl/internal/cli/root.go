@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cluster"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/serve"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -17,8 +18,9 @@ import (
 
 // app is what the commands share: the global flags and the streams.
 type app struct {
-	source config.Source
-	format format
+	source  config.Source
+	cluster cluster.Flags
+	format  format
 	// options go to every client, after the command's own.
 	options []nodegroup.Option
 
@@ -92,6 +94,7 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 	flags.StringVar(&a.source.CloudConfig, "cloud-config", "", "that provider's cloud-config `FILE`")
 	flags.StringArrayVar(&a.source.Nodes, "nodes", nil, "bounds of a group, as `MIN:MAX:NAME` (repeatable)")
 	flags.VarP(&a.format, "output", "o", "`FORMAT` of the output: table, json or yaml")
+	a.cluster.Register(root)
 	completeFlag(root, "cloud", config.CloudNames())
 	completeFlag(root, "output", formats)
 
@@ -103,7 +106,7 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 		}
 	}
 	section("Look", a.groupsCommand(), a.nodesCommand(), a.templateCommand(), a.watchCommand(), a.doctorCommand())
-	section("Change", a.resizeCommand(), a.deleteCommand(), serve.Command(func() config.Source { return a.source }))
+	section("Change", a.resizeCommand(), a.deleteCommand(), serve.Command(func() config.Source { return a.source }, &a.cluster))
 	section("Try with no account", a.demoCommand(), a.simulateCommand())
 	root.AddCommand(a.versionCommand())
 	return root

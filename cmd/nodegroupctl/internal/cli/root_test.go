@@ -10,9 +10,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 )
 
 func TestMistakesAreNamed(t *testing.T) {
+	testenv.Isolate(t)
 	for command, message := range map[string]string{
 		"grups":                            "did you mean groups?",
 		"completion csh":                   `unknown command "csh"`,
@@ -21,6 +24,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"groups -o xml":                    "table, json or yaml",
 		"groups --cloud aws":               "not one of the clouds",
 		"groups --config missing.yaml":     "missing.yaml",
+		"groups --no-cluster --context a":  "no-cluster",
 		"delete workers":                   "usage: nodegroupctl delete GROUP NODE...",
 		"resize workers":                   "either --by N or --to N",
 		"resize workers --by 1 --to 2":     "either --by N or --to N",

@@ -9,6 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cluster"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -17,21 +18,28 @@ import (
 type subject struct {
 	nodegroup.Group
 	client config.Client
-	// source and arg are how the user named it.
-	source config.Source
-	arg    string
+	// source, cluster and arg are how the user named it.
+	source  config.Source
+	cluster cluster.Flags
+	arg     string
 }
 
 // command returns a command line about the group, ready to paste.
 func (s subject) command(verb string, more ...string) string {
 	words := append([]string{"nodegroupctl", verb, s.arg}, more...)
-	for _, flag := range [][2]string{{"--config", s.source.File}, {"--cloud", s.source.Cloud}, {"--cloud-config", s.source.CloudConfig}} {
+	for _, flag := range [][2]string{
+		{"--config", s.source.File}, {"--cloud", s.source.Cloud}, {"--cloud-config", s.source.CloudConfig},
+		{"--kubeconfig", s.cluster.Kubeconfig}, {"--context", s.cluster.Context},
+	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
 		}
 	}
 	for _, bounds := range s.source.Nodes {
 		words = append(words, "--nodes", bounds)
+	}
+	if s.cluster.NoCluster {
+		words = append(words, "--no-cluster")
 	}
 	return shellescape.QuoteCommand(words)
 }
@@ -45,7 +53,7 @@ func (s subject) named(err error) error {
 }
 
 // find looks a group up. A cloud whose prefix rules it out is not asked.
-func (a *app) find(ctx context.Context, name string, opts ...nodegroup.Option) (subject, error) {
+func (a *app) find(ctx context.Context, name string, access access, opts ...nodegroup.Option) (subject, error) {
 	clouds, err := a.load()
 	if err != nil {
 		return subject{}, err
@@ -54,11 +62,15 @@ func (a *app) find(ctx context.Context, name string, opts ...nodegroup.Option) (
 	if len(clouds) == 0 {
 		return subject{}, failf(exitNotFound, "no group %q: it lacks its cloud's prefix, which 'nodegroupctl groups' shows", name)
 	}
-	client, err := config.Join(clouds, slices.Concat(opts, a.options)...)
+	selector, err := a.selectJournal(clouds, access)
+	if err != nil {
+		return subject{}, err
+	}
+	client, err := a.join(clouds, selector, opts)
 	if err != nil {
 		return subject{}, err
 	}
 	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud")).Stop()
 	group, err := client.Group(ctx, name)
-	return subject{group, client, a.source, name}, err
+	return subject{group, client, a.source, a.cluster, name}, err
 }

@@ -30,7 +30,7 @@ func (a *app) templateCommand() *cobra.Command {
 		Example: "  nodegroupctl --cloud scaleway template gpu",
 		Args:    takes(1, 1), ValidArgsFunction: a.completeGroup,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			group, err := a.find(cmd.Context(), args[0], readOnce...)
+			group, err := a.find(cmd.Context(), args[0], reading, readOnce...)
 			if err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cluster"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/metrics"
@@ -22,12 +23,14 @@ type flags struct {
 	listen, httpListen string
 	tls                tlsFiles
 	gpuLabel, logLevel string
+	cluster            *cluster.Flags
+	requireCluster     bool
 }
 
 // Command returns the serve command. Source is called once the flags are parsed.
 // When the command's context ends, it stops after answering the calls under way.
-func Command(source func() config.Source) *cobra.Command {
-	var f flags
+func Command(source func() config.Source, clusterFlags *cluster.Flags) *cobra.Command {
+	f := flags{cluster: clusterFlags}
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the groups to Cluster Autoscaler over gRPC",
@@ -54,6 +57,7 @@ mutual TLS. The cloud is polled only while an autoscaler calls.`,
 	set.StringVar(&f.tls.clientCA, "tls-client-ca", "", "PEM `file` with the authorities that sign the autoscaler's certificate")
 	set.StringVar(&f.gpuLabel, "gpu-label", "", "`label` that GPU nodes register with (default: the cloud's own, or nvidia.com/gpu.present)")
 	set.StringVar(&f.logLevel, "log-level", "info", "`level` of the log: debug, info, warn or error")
+	set.BoolVar(&f.requireCluster, "require-cluster-journal", false, "fail if there is no cluster or it denies its journal, rather than keep a local one")
 	return command
 }
 
@@ -87,7 +91,7 @@ func checkListen(address string, mutualTLS bool) error {
 // invalid marks a mistake in the flags, which has an exit status of its own.
 func invalid(err error) error { return &nodegroup.Error{Kind: nodegroup.ErrInvalid, Err: err} }
 
-// server makes the server that the flags describe. It sends nothing and opens no socket.
+// server makes the server that the flags describe. It asks only the cluster, and listens nowhere.
 func (f *flags) server(command *cobra.Command, source config.Source) (*server, error) {
 	level, err := f.check()
 	if err != nil {
@@ -104,14 +108,19 @@ func (f *flags) server(command *cobra.Command, source config.Source) (*server, e
 	if err != nil {
 		return nil, err
 	}
-	if s.client, err = config.Join(clouds, nodegroup.WithLogger(s.log), nodegroup.WithObserver(s.activity.Observer())); err != nil {
+	options := f.cluster.Options(clouds, f.requireCluster)
+	options.Logger = s.log
+	if s.journal, err = chooseJournal(command.Context(), options); err != nil {
 		return nil, err
 	}
-	// The autoscaler asks for the label once, so it must not depend on which clouds answer.
-	var names []string
-	for _, cloud := range clouds {
-		names = append(names, cloud.Name)
+	if s.client, err = config.Join(clouds, nodegroup.WithJournal(s.journal), nodegroup.WithLogger(s.log), nodegroup.WithObserver(s.activity.Observer())); err != nil {
+		return nil, err
 	}
-	s.gpuLabel = cmp.Or(f.gpuLabel, autoscaler.DefaultGPULabel(names...))
+	s.journal.Add(s.client.(nodegroup.Snapshotter))
+	for _, cloud := range clouds {
+		s.clouds = append(s.clouds, cloud.Name)
+	}
+	// The autoscaler asks for the label once, so it must not depend on which clouds answer.
+	s.gpuLabel = cmp.Or(f.gpuLabel, autoscaler.DefaultGPULabel(s.clouds...))
 	return s, nil
 }

@@ -19,10 +19,12 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler/externalgrpc"
+	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cluster"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/serve"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
+	"github.com/nodegroupkit/nodegroupkit/internal/testenv"
 )
 
 // logLine is the fields of the log that tests look at.
@@ -50,7 +52,9 @@ type process struct {
 	err     error
 }
 
+// launch gives the command an empty home, and so no cluster unless a flag names one.
 func launch(t *testing.T, args ...string) *process {
+	testenv.Isolate(t)
 	cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "pool", Size: 1, Max: 5})
 	api := httptest.NewServer(cloud)
 	t.Cleanup(api.Close)
@@ -59,7 +63,9 @@ func launch(t *testing.T, args ...string) *process {
 
 	ctx, stop := context.WithCancel(context.Background())
 	p := &process{t: t, cloud: cloud, log: make(logLines, 1000), stop: stop, ended: make(chan struct{})}
-	command := serve.Command(func() config.Source { return config.Source{File: file} })
+	var flags cluster.Flags
+	command := serve.Command(func() config.Source { return config.Source{File: file} }, &flags)
+	flags.Register(command)
 	command.SetArgs(append([]string{"--listen=127.0.0.1:0", "--http-listen=127.0.0.1:0"}, args...))
 	command.SetErr(p.log)
 	command.SilenceErrors, command.SilenceUsage = true, true

@@ -30,7 +30,10 @@ const (
 
 // server is the gRPC service with its health and metrics endpoints.
 type server struct {
-	client   nodegroup.NodeGroupClient
+	client nodegroup.NodeGroupClient
+	// clouds has the name of each configured cloud.
+	clouds   []string
+	journal  chosenJournal
 	activity *metrics.Activity
 	gpuLabel string
 	// tls is nil for plain text.
@@ -67,14 +70,16 @@ func (s *server) serve(ctx context.Context, grpcListener, httpListener net.Liste
 	}
 	grpcServer := grpc.NewServer(opts...)
 	externalgrpc.Register(grpcServer, adapter)
+	collectors := append(s.journal.gauges(s.clouds), s.activity, calls.durations, whilePolling{metrics.Groups(s.client), adapter})
 	httpServer := &http.Server{
-		Handler:           endpoints(ctx, s.activity, calls.durations, whilePolling{metrics.Groups(s.client), adapter}),
+		Handler:           endpoints(ctx, collectors...),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 
 	s.log.Info("serving", "grpc", grpcListener.Addr().String(), "http", httpListener.Addr().String(), "tls", s.tls != nil, "gpuLabel", s.gpuLabel)
+	s.journal.report(s.log)
 	running.Go(func() error { return except(grpcServer.Serve(grpcListener), grpc.ErrServerStopped) })
 	running.Go(func() error { return except(httpServer.Serve(httpListener), http.ErrServerClosed) })
 	running.Go(func() error {
