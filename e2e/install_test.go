@@ -64,7 +64,7 @@ func TestChartStartsAServerWhoseSecretRotates(t *testing.T) {
 
 			metrics, err := process.Get(t, "http://"+pod.Address(pod.Server.Ports[0].ContainerPort)+"/metrics")
 			require.NoError(t, err)
-			assert.Contains(t, metrics, "nodegroupkit_")
+			assert.Regexp(t, `nodegroupkit_journal_in_cluster\{.*\} 1`, metrics)
 			for _, secret := range []string{first, cloud.Secret()} {
 				assert.NotContains(t, metrics+server.Log(), secret)
 			}
@@ -90,13 +90,17 @@ func TestChartGrantsLittle(t *testing.T) {
 		{Verb: "update", Resource: "configmaps", Namespace: namespace, Name: "cluster-autoscaler-status"}:                    true,
 		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: namespace, Name: "cluster-autoscaler"}: true,
 		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: namespace, Name: "kube-scheduler"}:     false,
-		{Verb: "delete", Resource: "nodes"}:                                           false,
-		{Verb: "delete", Resource: "pods", Namespace: namespace}:                      false,
-		{Verb: "create", Resource: "pods", Namespace: namespace}:                      false,
-		{Verb: "get", Resource: "secrets", Namespace: namespace}:                      false,
-		{Verb: "list", Resource: "configmaps", Namespace: namespace}:                  false,
-		{Verb: "update", Resource: "configmaps", Namespace: namespace, Name: "other"}: false,
-		{Verb: "create", Resource: "configmaps", Namespace: "default"}:                false,
+		{Verb: "delete", Resource: "nodes"}:                                                   false,
+		{Verb: "delete", Resource: "pods", Namespace: namespace}:                              false,
+		{Verb: "create", Resource: "pods", Namespace: namespace}:                              false,
+		{Verb: "get", Resource: "secrets", Namespace: namespace}:                              false,
+		{Verb: "list", Resource: "configmaps", Namespace: namespace}:                          false,
+		{Verb: "update", Resource: "configmaps", Namespace: namespace, Name: "other"}:         false,
+		{Verb: "patch", Resource: "configmaps", Namespace: "kube-system", Name: journalName}:  true,
+		{Verb: "delete", Resource: "configmaps", Namespace: "kube-system", Name: journalName}: false,
+		{Verb: "get", Resource: "configmaps", Namespace: "kube-system", Name: "other"}:        false,
+		{Verb: "create", Resource: "configmaps", Namespace: "kube-system"}:                    false,
+		{Verb: "create", Resource: "configmaps", Namespace: "default"}:                        false,
 	} {
 		review, err := cluster.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
@@ -107,7 +111,7 @@ func TestChartGrantsLittle(t *testing.T) {
 		assert.Equal(t, want, review.Status.Allowed, "%v", request)
 	}
 
-	// The token is the autoscaler's alone, and the credentials are the server's.
+	// An injected container gets no token, and the credentials are the server's alone.
 	assert.False(t, *pod.Spec.AutomountServiceAccountToken)
 	for _, mount := range pod.Server.VolumeMounts {
 		for _, other := range pod.Autoscaler.VolumeMounts {

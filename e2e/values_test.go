@@ -40,6 +40,7 @@ func TestChartRefusesValues(t *testing.T) {
 		exoscale + "hostNetwork: true":                                 {"hostNetwork"},
 		exoscale + "extraArgs: {nodes_1: '1:2:a', address: ':1'}":      {"extraArgs.nodes_1 cannot be set: use autoscalingGroups", "extraArgs.address"},
 		exoscale + "server: {extraArgs: {listen: ':8086'}}":            {"server.extraArgs.listen cannot be set"},
+		exoscale + "server: {extraArgs: {no-cluster: true}}":           {"no-cluster cannot be set with rbac.create"},
 		exoscale + "extraArgs: {--v: 4}":                               {"--v"},
 		exoscale + "expanderPriorities: {10: [a]}":                     {"needs priority in extraArgs.expander"},
 		exoscale + "rbac: {serviceAccount: {create: false}}":           {"rbac.serviceAccount.name is not set"},
@@ -78,6 +79,14 @@ image: {pullSecrets: [registry]}
 	assert.Subset(t, pod.Labels, map[string]string{"app.kubernetes.io/name": "nodegroupkit", "team": "infra"})
 	assert.Equal(t, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, pod.Spec.Tolerations)
 	assert.Equal(t, []corev1.LocalObjectReference{{Name: "registry"}}, pod.Spec.ImagePullSecrets)
+}
+
+func TestChartInsistsOnTheJournalOnlyIfItGrantsIt(t *testing.T) {
+	args := func(values string) []string {
+		return render[appsv1.Deployment](t, "deployment.yaml", exoscale+values).Spec.Template.Spec.InitContainers[0].Args
+	}
+	assert.Contains(t, args(""), "--require-cluster-journal")
+	assert.NotContains(t, args("rbac: {create: false}"), "--require-cluster-journal")
 }
 
 func TestChartRestartsThePodForNewConfig(t *testing.T) {

@@ -100,6 +100,7 @@ podDisruptionBudget:
   maxUnavailable: 1
 
 rbac:
+  # It includes a Role in kube-system for the journal, which the server then insists on.
   create: true
   # Added to the ClusterRole, for optional features such as ProvisioningRequests.
   additionalRules: []

@@ -26,13 +26,5 @@ volumeMounts:
 {{- define "nodegroupkit.autoscalerVolumes" -}}
 - name: externalgrpc
   configMap: {name: {{ include "nodegroupkit.fullname" . | quote }}}
-- name: service-account
-  projected:
-    sources:
-      - serviceAccountToken: {path: token}
-      - configMap:
-          name: kube-root-ca.crt
-          items: [{key: ca.crt, path: ca.crt}]
-      - downwardAPI:
-          items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+{{ include "nodegroupkit.tokenVolume" "service-account" }}
 {{- end }}

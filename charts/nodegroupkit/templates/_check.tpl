@@ -31,6 +31,9 @@
 {{- if and (gt (int .replicaCount) 1) (include "nodegroupkit.noElection" $) }}
 {{- $faults = append $faults "replicaCount above 1 needs leader election, or each autoscaler buys the same machines" }}
 {{- end }}
+{{- if and .rbac.create (hasKey .server.extraArgs "no-cluster") }}
+{{- $faults = append $faults "server.extraArgs.no-cluster cannot be set with rbac.create, which gives the server the cluster's journal" }}
+{{- end }}
 {{- if not (or .rbac.serviceAccount.create .rbac.serviceAccount.name) }}
 {{- $faults = append $faults "rbac.serviceAccount.name is not set, and rbac.serviceAccount.create is false" }}
 {{- end }}

@@ -8,6 +8,9 @@ args:
   - serve
   - --listen=127.0.0.1:8086
   - --http-listen=:8087
+  {{- if .Values.rbac.create }}
+  - --require-cluster-journal
+  {{- end }}
   {{- if .Values.config }}
   - --config=/etc/nodegroupkit/config/config.yaml
   {{- else }}
@@ -66,6 +69,7 @@ resources: {{- toYaml .Values.server.resources | nindent 2 }}
 securityContext: {{- toYaml .Values.containerSecurityContext | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 volumeMounts:
+  - {name: server-service-account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
   {{- range include "nodegroupkit.serverVolumes" . | fromYamlArray }}
   - {name: {{ .name }}, mountPath: /etc/nodegroupkit/{{ .name }}, readOnly: true}
   {{- end }}

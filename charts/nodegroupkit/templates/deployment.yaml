@@ -17,7 +17,7 @@ spec:
       annotations: {{- mergeOverwrite $annotations .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "nodegroupkit.serviceAccount" . | quote }}
-      # Only the autoscaler gets the token, and only the server the cloud's credentials.
+      # Only these two containers get a token, and only the server the cloud's credentials.
       automountServiceAccountToken: false
       enableServiceLinks: false
       # The server lets its writes finish, which can take 140 s.
@@ -39,6 +39,7 @@ spec:
         - {{ include "nodegroupkit.autoscaler" . | indent 10 | trim }}
       volumes:
         {{- include "nodegroupkit.autoscalerVolumes" . | nindent 8 }}
+        {{- include "nodegroupkit.tokenVolume" "server-service-account" | nindent 8 }}
         {{- include "nodegroupkit.serverVolumes" . | indent 8 }}
         {{- range $name, $volume := .Values.extraVolumeSecrets }}
         - name: {{ printf "extra-%s" $name | quote }}

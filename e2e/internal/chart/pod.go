@@ -51,7 +51,7 @@ func newPod(t testing.TB, cluster *kubetest.Cluster, pod *corev1.Pod) *Pod {
 // StartServer runs nodegroupctl as the sidecar, until its startup probe passes.
 func (p *Pod) StartServer() *process.Process {
 	p.t.Helper()
-	server := p.start(p.Server, process.Nodegroupctl(p.t))
+	server := p.start(p.Server, process.Nodegroupctl(p.t), "--kubeconfig="+p.kubeconfig(p.Server))
 	server.Await(p.Probe(p.Server, p.Server.StartupProbe))
 	return server
 }
@@ -60,17 +60,23 @@ func (p *Pod) StartServer() *process.Process {
 // liveness probe passes.
 func (p *Pod) StartAutoscaler(binary string) *process.Process {
 	p.t.Helper()
-	// The paths of in-cluster configuration are fixed, so a kubeconfig names the moved ones.
-	dir := p.localizer(p.Autoscaler).Replace(accountDir)
-	kubeconfig := kubetest.WriteFile(p.t, "kubeconfig", fmt.Appendf(nil, `
+	autoscaler := p.start(p.Autoscaler, binary, "--kubeconfig="+p.kubeconfig(p.Autoscaler))
+	autoscaler.Await(p.Probe(p.Autoscaler, p.Autoscaler.LivenessProbe))
+	return autoscaler
+}
+
+// kubeconfig names a container's token where it was moved to, since the paths of
+// in-cluster configuration are fixed.
+func (p *Pod) kubeconfig(container corev1.Container) string {
+	p.t.Helper()
+	dir := p.localizer(container).Replace(accountDir)
+	require.NotEqual(p.t, accountDir, dir, "%s has no token", container.Name)
+	return kubetest.WriteFile(p.t, "kubeconfig", fmt.Appendf(nil, `
 current-context: pod
 contexts: [{name: pod, context: {cluster: pod, user: pod}}]
 clusters: [{name: pod, cluster: {server: %q, certificate-authority: %q}}]
 users: [{name: pod, user: {tokenFile: %q}}]
 `, p.cluster.URL, filepath.Join(dir, "ca.crt"), filepath.Join(dir, "token")))
-	autoscaler := p.start(p.Autoscaler, binary, "--kubeconfig="+kubeconfig)
-	autoscaler.Await(p.Probe(p.Autoscaler, p.Autoscaler.LivenessProbe))
-	return autoscaler
 }
 
 // Address returns the loopback host:port that stands for a port of the pod.

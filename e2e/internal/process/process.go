@@ -38,8 +38,8 @@ func Find(t testing.TB, program string) string {
 	return path
 }
 
-// Start runs a program with only the given environment, so that it finds no real
-// credentials. It is killed when the test ends, and the end of its log is shown
+// Start runs a program with only the given environment and an empty home, so that
+// it finds no real credentials, cluster or journal. It is killed when the test ends, and the end of its log is shown
 // if the test failed.
 func Start(t testing.TB, env []string, program string, args ...string) *Process {
 	t.Helper()
@@ -49,7 +49,7 @@ func Start(t testing.TB, env []string, program string, args ...string) *Process 
 	defer log.Close() //nolint:errcheck // The program writes through its own copy.
 
 	cmd := exec.Command(Find(t, program), args...)
-	cmd.Env = append([]string{"HOME=" + dir}, env...)
+	cmd.Env = append([]string{"HOME=" + t.TempDir()}, env...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
 	require.NoError(t, cmd.Start())
 
