@@ -100,15 +100,16 @@ func Open(source Source, opts ...nodegroup.Option) (Client, error) {
 // Unless an option sets another, the journal is [filejournal.Default], which warns
 // through [slog.Default] if it has no folder.
 func Join(clouds []Cloud, opts ...nodegroup.Option) (Client, error) {
-	opts = append([]nodegroup.Option{nodegroup.WithJournal(filejournal.Default(slog.Default()))}, opts...)
+	files := nodegroup.WithJournal(filejournal.Default(slog.Default()))
 	members := make([]multi.Member, len(clouds))
 	var errs []error
 	for i, cloud := range clouds {
-		client, err := cloud.Connect(opts...)
-		if err == nil && len(clouds) == 1 && cloud.Prefix == "" {
+		// Every cloud gets the same values, so that bounds need match a group of only one.
+		client, err := cloud.Connect(append([]nodegroup.Option{files, nodegroup.WithPrefix(cloud.Prefix)}, opts...)...)
+		if err == nil && len(clouds) == 1 {
 			return client, nil
 		}
-		members[i], errs = multi.Member{Client: client, Prefix: cloud.Prefix}, append(errs, err)
+		members[i], errs = multi.Member{Client: client}, append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
