@@ -129,8 +129,8 @@ func (a *app) delete(ctx context.Context, d deletion) error {
 	err = cmp.Or(d.group.named(err), show(a, results, func() { a.deletionTable(results) }))
 	switch {
 	case errors.Is(err, nodegroup.ErrOutcomeUnknown):
-		err = advise(err, "The cloud may have taken the deletion, and may take a minute to show it.")
-		return advise(err, "Wait, then delete by ID any of these that is not going. Look with: %s", d.group.command("nodes"))
+		err = advise(err, "The cloud may have taken the deletion, and may take minutes to show it.")
+		return advise(err, "It is safe to delete the same IDs again. Look with: %s", d.group.command("nodes"))
 	case err != nil && accepted:
 		return advise(unfinished(err), "Only some of the nodes were deleted. Delete again those that were kept.")
 	case err != nil || !d.wait || d.dryRun:

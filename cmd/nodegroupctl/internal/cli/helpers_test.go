@@ -28,11 +28,10 @@ var fleet = []sim.GroupSpec{{Name: "workers", Size: 3, Min: 1, Max: 10}, {Name: 
 // world is simulated clouds, and a configuration file for them. The embedded cloud is the first.
 type world struct {
 	*sim.Cloud
-	t          *testing.T
-	face       sim.Face
-	byHost     map[string]*sim.Cloud
-	entries    []string
-	journalDir string
+	t       *testing.T
+	face    sim.Face
+	byHost  map[string]*sim.Cloud
+	entries []string
 	// answers, if set, is a person at a terminal.
 	answers io.Reader
 }
@@ -40,7 +39,8 @@ type world struct {
 // inWorld runs a test on a fake clock, with one cloud.
 func inWorld(t *testing.T, face sim.Face, test func(*testing.T, *world), groups ...sim.GroupSpec) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{journalDir: testenv.Isolate(t), t: t, face: face, byHost: map[string]*sim.Cloud{}}
+		testenv.Isolate(t)
+		w := &world{t: t, face: face, byHost: map[string]*sim.Cloud{}}
 		if groups == nil {
 			groups = fleet
 		}

@@ -120,8 +120,8 @@ func (r resize) explain(err error, group subject, resized nodegroup.Resized) err
 	repeat := group.command("resize", "--to", strconv.Itoa(wanted))
 	switch {
 	case errors.Is(err, nodegroup.ErrOutcomeUnknown):
-		err = advise(err, "The cloud may have taken the change, and may take a minute to show it. Do not repeat --by.")
-		return advise(err, "After that minute, this is safe either way: %s", repeat)
+		err = advise(err, "The cloud may have taken the change, and may take minutes to show it. Do not repeat --by.")
+		return advise(err, "The journal remembers the change, so this is safe either way: %s", repeat)
 	case resized.From != resized.To:
 		return advise(unfinished(err), "Only part of the change was made. For the rest, run: %s", repeat)
 	case errors.Is(err, nodegroup.ErrWouldRemoveNodes):

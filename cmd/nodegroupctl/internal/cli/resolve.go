@@ -49,8 +49,8 @@ func resolveOne(ctx context.Context, group subject, arg string, matches []nodegr
 	case len(matches) > 1:
 		return refuse(nodegroup.ErrInvalid, "%q fits %d nodes, among them %s and %s: use an ID or provider ID", arg, len(matches), matches[0].ID, matches[1].ID)
 	case isSlotID(arg):
-		return refuse(nodegroup.ErrNotFound, "%q is a slot with no machine, and its ID ended with the command that showed it. Give such slots up with: %s",
-			arg, group.command("resize", "--by", "-1"))
+		return refuse(nodegroup.ErrNotFound, "group %s has no slot %q: a machine may have filled it. Give up any unfilled slot with: %s",
+			group.Name, arg, group.command("resize", "--by", "-1"))
 	}
 	// It may be another spelling of a provider ID, or a node of another group.
 	for _, ref := range []nodegroup.NodeRef{{ID: arg, ProviderID: arg}, {Name: arg}} {

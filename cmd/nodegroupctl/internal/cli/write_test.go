@@ -13,6 +13,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -188,5 +189,36 @@ func TestAFailedCleanUpIsShown(t *testing.T) {
 		w.Inject(sim.Reply(http.StatusForbidden, func(r sim.Request) bool { return strings.Contains(r.Path, "/volumes") }, sim.Always))
 		node := decode[[]nodegroup.Node](w.run("nodes", "-o", "json"))[0]
 		w.run("delete", "workers", node.ID, "--yes").exits(exitOK, "warning: clean-up failed")
+	})
+}
+
+func TestTheAdviceAfterAnUnknownOutcomeBuysNothingTwice(t *testing.T) {
+	lagging := datacrunchsim.Face.Vary("lagging", func(b *sim.Behavior) { b.ListLag = 4 * time.Minute })
+	inWorld(t, lagging, func(t *testing.T, w *world) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		w.SetLatency(time.Second)
+		w.Inject(sim.Fault{Match: func(r sim.Request) bool { return r.Write && strings.HasSuffix(r.Path, "/instances") }, Before: interrupt})
+		w.runUntil(ctx, "resize", "gpu", "--by", "1", "--no-cluster").exits(exitUnknown, "resize gpu --to 1", " --no-cluster")
+		for range 5 {
+			require.Contains(t, []int{exitOK, exitTryAgain}, w.run("resize", "gpu", "--to", "1").code)
+			time.Sleep(time.Minute)
+		}
+		w.run("resize", "gpu", "--to", "1").exits(exitOK)
+		require.Len(t, w.Truth("gpu").Machines, 1)
+	})
+}
+
+func TestASlotKeepsItsIDFromOneCommandToTheNext(t *testing.T) {
+	face := scalewaysim.Face.Vary("unfilled", func(b *sim.Behavior) { b.Shortage = sim.ShortageLeavesSlots })
+	inWorld(t, face, func(t *testing.T, w *world) {
+		w.SetStock("gpu", 0, sim.ErrNoStock)
+		w.run("resize", "gpu", "--by", "2").exits(exitOK)
+		slots := decode[[]nodegroup.Node](w.run("nodes", "gpu", "-o", "json"))
+		require.True(t, isSlotID(slots[0].ID), slots[0].ID)
+		w.run("delete", "gpu", slots[0].ID, "--yes").exits(exitOK)
+		left := decode[[]nodegroup.Node](w.run("nodes", "gpu", "-o", "json"))
+		require.Len(t, left, 1)
+		require.Equal(t, slots[1].ID, left[0].ID)
+		require.Equal(t, 1, w.Truth("gpu").Target)
 	})
 }

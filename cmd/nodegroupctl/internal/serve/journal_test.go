@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/journaltest"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -49,4 +50,11 @@ func TestAClusterThatIsDownAtTheStartIsKept(t *testing.T) {
 	p := start(t, "--kubeconfig="+cluster.Kubeconfig(t), required)
 	p.logged("the cluster's journal does not answer")
 	assert.Contains(t, p.metrics(), inCluster+"1")
+
+	grow := increase(p.cloud.Truth("pool").ID, 1)
+	require.ErrorContains(t, p.call(plainText, "NodeGroupIncreaseSize", grow), "journal")
+	assert.Empty(t, p.cloud.Requests(sim.Writes))
+	cluster.Intercept(nil)
+	require.NoError(t, p.call(plainText, "NodeGroupIncreaseSize", grow))
+	assert.Len(t, cluster.Data(), 1)
 }
