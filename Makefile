@@ -5,6 +5,7 @@ MODULES := . autoscaler/provider e2e
 # Needs only Go. RACE=-race adds the race detector, which needs a C compiler.
 test:
 	go test $(RACE) -timeout 30m ./...
+	$(if $(RACE),go test ./nodegroup/internal/ledger # The exhaustive check is left out under the race detector.)
 	cd autoscaler/provider && go test $(RACE) -timeout 30m ./...
 
 # Needs etcd, kube-apiserver, kube-scheduler and helm on PATH; see docs/e2e.md.

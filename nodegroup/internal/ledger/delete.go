@@ -93,7 +93,7 @@ func (p *planner) lookUp(wish *Wish) (nodes map[string]Node, wait Wait) {
 // mayBeOpenSlot reports whether an ID that no node has could be another process's for a slot
 // that is still open. It could not if we have followed that slot to its end.
 func (p *planner) mayBeOpenSlot(id string) bool {
-	order, _, _ := strings.Cut(strings.TrimPrefix(id, slotPrefix), "-")
+	order := orderOf(id)
 	followed := order == p.unordered || strings.HasPrefix(order, p.writer.ID) || p.write(order) != nil
 	return !followed && slices.ContainsFunc(p.slots, slot.empty)
 }

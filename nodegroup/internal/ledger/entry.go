@@ -181,15 +181,16 @@ func (g Group) Saved(entry Entry) Group {
 	return g
 }
 
-// Load takes in the journal's entry, whoever saved it. What this process has learnt and
-// not saved is kept.
+// Load takes in the journal's entry, whoever saved it. What this process has learnt and not
+// saved is kept. The view shows it after the next Observe or Record.
 func (g Group) Load(entry Entry, now time.Time) Group {
-	before := g
-	g.learnOfWrite(now)
-	g.writes = g.mergeWrites(entry, now)
-	g.slots = g.mergeSlots(entry)
+	ours := byID(g.slots)
+	g.writes, g.slots = g.mergeWrites(entry, now), g.mergeSlots(entry, ours)
 	g.saved, g.lastWrite = entry, max(g.lastWrite, entry.LastWrite)
-	g.settle(&before, now)
+	if slices.ContainsFunc(g.slots, func(s slot) bool { _, known := ours[s.id]; return !known }) {
+		g.lastChange = now
+	}
+	g.indexSlots()
 	return g
 }
 
@@ -227,10 +228,10 @@ func (g *Group) mergeWrites(entry Entry, now time.Time) []Write {
 }
 
 // mergeSlots applies to our slots what others have changed since we last saw the entry.
-func (g *Group) mergeSlots(entry Entry) []slot {
-	base, ours := byID(g.saved.slots()), byID(g.slots)
+func (g *Group) mergeSlots(entry Entry, ours map[string]slot) []slot {
+	base, saved := byID(g.saved.slots()), entry.slots()
 	var merged []slot
-	for _, s := range entry.slots() {
+	for _, s := range saved {
 		was, known := base[s.id]
 		own, open := ours[s.id]
 		switch {
@@ -241,13 +242,13 @@ func (g *Group) mergeSlots(entry Entry) []slot {
 		default:
 			merged = append(merged, s)
 		}
-		delete(ours, s.id)
 	}
 	// An entry with fewer writes than we know of has been reset, and says nothing of our slots.
 	reset := entry.LastWrite < g.saved.LastWrite
+	inEntry := byID(saved)
 	for _, s := range g.slots {
 		_, wasSaved := base[s.id]
-		if _, onlyOurs := ours[s.id]; onlyOurs && (!wasSaved || reset) {
+		if _, isSaved := inEntry[s.id]; !isSaved && (!wasSaved || reset) {
 			merged = append(merged, s)
 		}
 	}

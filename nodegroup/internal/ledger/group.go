@@ -36,8 +36,9 @@ type Group struct {
 	listed  map[string]int
 	// failureSince is when the reading's Failure was first seen.
 	failureSince time.Time
-	// lastArrival is when a slot last opened or a machine last came or went.
-	lastArrival time.Time
+	// lastChange is when a slot last opened, a machine came or went, or the target moved.
+	// Each of those can make the cloud order a machine.
+	lastChange time.Time
 	// deleting holds what is known of each machine that is being deleted.
 	deleting map[string]deletion
 	// unordered is the first part of the IDs of slots that nobody ordered, and
@@ -90,19 +91,8 @@ func (g *Group) machine(id string) *Machine {
 	return nil
 }
 
-// learnOfWrite notes that the reading is from before what has just been learnt of a write,
-// even if the clock is too coarse to show it.
-func (g *Group) learnOfWrite(now time.Time) {
-	if g.observed() && !g.reading.Began.Before(now) {
-		g.reading.Began = now.Add(-time.Nanosecond)
-	}
-}
-
 // settle works out the machines, the target and the slots, after a change from before.
 func (g *Group) settle(before *Group, now time.Time) {
-	if !g.observed() {
-		return
-	}
 	g.machines, g.index = g.reading.Machines, g.listed
 	g.addCreated(before)
 	removed := g.markRemoved()
@@ -220,7 +210,7 @@ func (g *Group) trackDeleting(now time.Time) {
 	}
 	for id, d := range earlier {
 		if _, still := g.deleting[id]; d.counted && !still {
-			g.lastArrival = now
+			g.lastChange = now
 		}
 	}
 }

@@ -19,6 +19,9 @@ func (g Group) Observe(r Reading, now time.Time) Group {
 	if r.Operation.Write != "" && !r.Operation.Done {
 		r.Pending = cmp.Or(r.Pending, "the cloud is still carrying out the last change")
 	}
+	if r.Target != g.reading.Target || r.Pending != "" || g.reading.Pending != "" {
+		g.lastChange = now
+	}
 	r.Machines, g.listed = g.normalize(r.Machines)
 	g.reading = r
 
@@ -64,7 +67,8 @@ func (g *Group) advance(w *Write, now time.Time) {
 	if g.traits.Groupless && w.Kind == Grow && (g.recent(w) || w.unanswered()) {
 		g.findCreated(w)
 	}
-	if w.ended() {
+	// While its writer may still send, a reading that looks like the write is somebody else's doing.
+	if w.ended() || w.MaySend(g.reading.Began) {
 		return
 	}
 	g.followOperation(w, now)
@@ -160,12 +164,12 @@ func (g *Group) listedLive(id string) bool {
 }
 
 // reached reports whether the reading proves that the write has moved the target to this
-// value. It does not if it could be an old reply, from the time of an earlier write.
+// value. It does not if it could be an old reply, from the time of an earlier change.
 func (g *Group) reached(w *Write, target int) bool {
 	couldBeOld := func(earlier Write) bool {
 		return earlier.ID != w.ID && g.recent(&earlier) && earlier.passedThrough(target) && target != w.From
 	}
-	return g.reading.Target == target && !slices.ContainsFunc(g.writes, couldBeOld)
+	return g.reading.Target == target && g.reading.Pending == "" && !slices.ContainsFunc(g.writes, couldBeOld)
 }
 
 // arrived reports whether the reading proves that all of an unanswered write got to the cloud.

@@ -68,7 +68,10 @@ func (g Group) Record(sent Write, result Result, now time.Time) Group {
 	if w == nil {
 		return g
 	}
-	g.learnOfWrite(now)
+	if !g.reading.Began.Before(now) {
+		// The reading is from before the write, even if the clock is too coarse to show it.
+		g.reading.Began = now.Add(-time.Nanosecond)
+	}
 	reply := result.Reply
 	switch {
 	case w.Kind == Remove:

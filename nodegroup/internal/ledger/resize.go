@@ -20,15 +20,18 @@ func (p *planner) planResize(wish *Wish) {
 		p.dismiss(wish, lost)
 		return
 	}
+	// What is missing now, another caller has given up. That must not be bought again.
+	if wish.Verb == ResizeBy && p.wasGivenUp(wish.lost.write) {
+		wish.Moved += wish.lost.count
+	}
+	wish.lost = share{}
 
 	size := p.size() - len(lost)
 	delta := wish.Size - wish.Moved
 	if wish.Verb == ResizeTo {
 		delta = wish.Size - size
 	}
-	if wish.Moved == 0 {
-		wish.From = size
-	}
+	wish.From = size - wish.Moved
 	// A change that somebody else has begun may still move the target.
 	sizeIsSure := p.reading.Pending == "" || p.lastRecent() != nil
 	earlier := p.waitForEarlierWrites(wish)
@@ -100,12 +103,22 @@ func (p *planner) slotsToOrderAgain(wish *Wish) (lost []Node) {
 
 // dismiss takes failed slots away, so that the wish can order them anew in the next plan.
 func (p *planner) dismiss(wish *Wish, slots []Node) {
-	if p.join(wish, Dismiss, false) {
+	if len(p.plan.Senders) > 0 {
+		wish.wait(p.nextPlan())
+	} else if p.join(wish, Dismiss, false) {
 		for _, node := range slots {
 			p.takeAway(node)
 		}
-		wish.lost, p.exclusive = share{}, true
+		wish.lost.count = max(0, wish.lost.count-len(slots))
+		p.plan.Write.Reorders, p.exclusive = true, true
 	}
+}
+
+// wasGivenUp reports whether a caller has had a slot of this growth dismissed for good.
+func (p *planner) wasGivenUp(order string) bool {
+	return slices.ContainsFunc(p.writes, func(w Write) bool {
+		return !w.Reorders && slices.ContainsFunc(w.Slots, func(id string) bool { return orderOf(id) == order })
+	})
 }
 
 // planGrowth orders n machines for a group of this size.
@@ -125,9 +138,7 @@ func (p *planner) planGrowth(wish *Wish, size, n int) {
 	case merged > 0 && (wish.alone || size+merged+n > p.limits.Max):
 		wish.wait(p.nextPlan())
 	case p.join(wish, Grow, false):
-		if wish.Moved == 0 {
-			wish.From = size + merged
-		}
+		wish.From += merged
 		wish.share, p.exclusive = share{write: w.ID, first: merged, count: n}, wish.alone
 		w.To += n
 	}

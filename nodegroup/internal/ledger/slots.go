@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -47,6 +48,11 @@ func newSlot(order string, number int, ordered bool, opened time.Time) slot {
 
 func slotID(order string, number int) string { return slotPrefix + order + "-" + strconv.Itoa(number) }
 
+func orderOf(slotID string) string {
+	order, _, _ := strings.Cut(strings.TrimPrefix(slotID, slotPrefix), "-")
+	return order
+}
+
 func (s *slot) nodeID() string { return cmp.Or(s.KnownAs, s.id) }
 
 // empty reports whether the cloud's target has a place for the slot, and no machine in it.
@@ -77,7 +83,7 @@ func (g *Group) settleSlots(before *Group, removed map[string]bool, now time.Tim
 func (g *Group) startSlots(now time.Time) {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(g.writer.Seed + " " + strconv.Itoa(g.lastWrite) + " " + strconv.Itoa(g.target))) // A hash does not fail.
-	g.unordered, g.lastArrival = strconv.FormatUint(hash.Sum64(), 36), now
+	g.unordered, g.lastChange = strconv.FormatUint(hash.Sum64(), 36), now
 	for i := range g.slots {
 		if s := &g.slots[i]; now.Sub(s.Opened) > maxOrderAge && !s.Failure.isSet() {
 			s.Ordered = false
@@ -136,7 +142,7 @@ func (g *Group) followMachines(now time.Time) (held map[string]bool) {
 			s.take(m)
 		} else if s.Machine != "" {
 			s.vacate(m, g.traits)
-			g.lastArrival = now
+			g.lastChange = now
 		}
 		for _, id := range [...]string{s.Machine, s.KnownAs} {
 			held[id] = id != ""
@@ -179,7 +185,7 @@ func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.T
 	if g.live == g.running && len(g.slots) == 0 {
 		return 0
 	}
-	empty, orderOf := g.emptySlotsByOrder(), g.ordersOfCreated()
+	empty, orders := g.emptySlotsByOrder(), g.ordersOfCreated()
 	ordersBegan := now
 	for _, s := range g.slots {
 		if s.Ordered && s.Opened.Before(ordersBegan) {
@@ -192,8 +198,8 @@ func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.T
 		if !m.live() || held[m.ID] || m.Phase == PhaseRunning && earlier != nil && earlier.Phase == PhaseRunning {
 			continue
 		}
-		g.lastArrival = now
-		switch queue := empty[orderOf[m.ID]]; {
+		g.lastChange = now
+		switch queue := empty[orders[m.ID]]; {
 		case m.Phase == PhaseRunning:
 			// In a first reading every machine is new, but the old ones came for no open order.
 			if before.observed() || m.Created.IsZero() || m.Created.After(ordersBegan.Add(-maxSkew)) {
@@ -201,7 +207,7 @@ func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.T
 			}
 		case len(queue) > 0:
 			g.slots[queue[0]].take(m)
-			empty[orderOf[m.ID]] = queue[1:]
+			empty[orders[m.ID]] = queue[1:]
 		default:
 			g.openSlots(1, before, now)
 			g.slots[len(g.slots)-1].take(m)
@@ -251,7 +257,7 @@ func (g *Group) openSlots(n int, before *Group, now time.Time) {
 	for range n {
 		// It opened some time after the reading before.
 		g.slots = append(g.slots, newSlot(g.unordered, g.nextUnordered, false, before.reading.Began))
-		g.nextUnordered, g.lastArrival = g.nextUnordered+1, now
+		g.nextUnordered, g.lastChange = g.nextUnordered+1, now
 	}
 }
 

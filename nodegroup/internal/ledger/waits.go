@@ -60,13 +60,7 @@ func (p *planner) waitForAnswer(w *Write, wish *Wish, own bool) Wait {
 // waitForEmptySlots keeps a slot from being given up while it may be a machine that is not
 // listed yet. All slots wait for the youngest, since the cloud does not tell them apart.
 func (g *Group) waitForEmptySlots() Wait {
-	proven := g.lastArrival.Add(g.traits.Lag)
-	for _, w := range g.writes {
-		// A removal can free the stock or quota that a slot was waiting for.
-		if w.Kind != Shrink && w.Until.After(proven) {
-			proven = w.Until
-		}
-	}
+	proven := g.lastChange.Add(g.traits.Lag)
 	if g.traits.Lag == 0 || !g.reading.Began.Before(proven) || !slices.ContainsFunc(g.slots, slot.empty) {
 		return Wait{}
 	}

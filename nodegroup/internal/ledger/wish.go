@@ -32,7 +32,7 @@ type Wish struct {
 	// once it would need that.
 	Stopped bool
 
-	// From is the size before a resize, and Moved what it is known to have changed.
+	// Moved is what a resize is known to have changed, and From the size without that.
 	From, Moved int
 	// Done means that the wish has ended: with Refusal if that is set, and otherwise well.
 	Done    bool

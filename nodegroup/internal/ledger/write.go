@@ -76,6 +76,8 @@ type Write struct {
 	Unbooted bool `json:"unbooted,omitempty"`
 	// Slots are the IDs of the slots that it takes away.
 	Slots []string `json:"slots,omitempty"`
+	// Reorders marks slots that are dismissed only to be ordered again.
+	Reorders bool `json:"reorders,omitempty"`
 	// Existing holds a groupless cloud's machines from before a growth. Until the cloud
 	// has named the new ones, any machine that is not among these is taken for one.
 	Existing []string `json:"existing,omitempty"`

@@ -19,7 +19,7 @@ type tape struct {
 	mark    []byte
 }
 
-var rancherMark = regexp.MustCompile(`nodegroupkit/v1 [^"]+`)
+var rancherMark = regexp.MustCompile(`nodegroupkit/v2 [^"]+`)
 
 // markIn returns the one random value that a driver expects to read back, or nil.
 func markIn(r *http.Request) []byte {
