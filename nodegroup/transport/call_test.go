@@ -252,6 +252,21 @@ func TestRotatedCredentialsArePickedUp(t *testing.T) {
 	})
 }
 
+func TestQueueing(t *testing.T) {
+	bubble(t, "holds a request back without its place at the limiter", func(t *testing.T) {
+		client, cloud := newClient(t, Config{Limits: Limits{WriteRate: 0.1}}, status(200))
+		held := make(chan error)
+		go func() {
+			held <- do(WithQueueing(t.Context(), func(*http.Request) { time.Sleep(time.Second) }), client, Once)
+		}()
+		time.Sleep(time.Millisecond)
+		require.NoError(t, do(t.Context(), client, Once))
+		assert.Len(t, cloud.times(), 1)
+		require.NoError(t, <-held)
+		assert.Len(t, cloud.times(), 2)
+	})
+}
+
 func TestGate(t *testing.T) {
 	errLeft := errors.New("the caller left")
 	closesAfter := func(t *testing.T, open time.Duration) context.Context {

@@ -27,6 +27,7 @@ type (
 	opKey       struct{}
 	priorityKey struct{}
 	gateKey     struct{}
+	queueingKey struct{}
 	sendingKey  struct{}
 )
 
@@ -47,6 +48,13 @@ func WithPriority(ctx context.Context) context.Context {
 // and must not block. A nil gate removes an earlier one.
 func WithGate(ctx context.Context, gate func() error) context.Context {
 	return context.WithValue(ctx, gateKey{}, gate)
+}
+
+// WithQueueing has queueing called before each attempt asks the limiter for its
+// turn. It may block, to set the order of concurrent requests, and must not change
+// the request.
+func WithQueueing(ctx context.Context, queueing func(*http.Request)) context.Context {
+	return context.WithValue(ctx, queueingKey{}, queueing)
 }
 
 // WithSending has sending called as each attempt leaves, after any wait for the

@@ -18,6 +18,9 @@ type Policy struct {
 	AttemptTimeout time.Duration
 	// CallTimeout covers all attempts and waits. Default 2 minutes.
 	CallTimeout time.Duration
+	// Jitter is the source of the random back-offs. It must be safe for concurrent
+	// use. The default is that of math/rand/v2.
+	Jitter rand.Source
 }
 
 // WithDefaults returns p with a default in each field that is not positive.
@@ -28,6 +31,7 @@ func (p Policy) WithDefaults() Policy {
 		MaxWait:        positiveOr(p.MaxWait, time.Minute),
 		AttemptTimeout: positiveOr(p.AttemptTimeout, 30*time.Second),
 		CallTimeout:    positiveOr(p.CallTimeout, 2*time.Minute),
+		Jitter:         p.Jitter,
 	}
 }
 
@@ -38,6 +42,9 @@ func (p Policy) Backoff(attempt int) time.Duration {
 	ceiling := p.MaxWait
 	if doublings := max(attempt, 1) - 1; p.MinWait <= p.MaxWait>>doublings {
 		ceiling = p.MinWait << doublings
+	}
+	if p.Jitter != nil {
+		return 1 + time.Duration(rand.New(p.Jitter).Int64N(int64(ceiling))) //nolint:gosec // Jitter is no secret.
 	}
 	return 1 + rand.N(ceiling) //nolint:gosec // Jitter is no secret.
 }

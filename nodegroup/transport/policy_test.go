@@ -2,6 +2,7 @@ package transport
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -20,6 +21,14 @@ func TestBackoffSpreadsOverACappedCeiling(t *testing.T) {
 		assert.True(t, 0 < shortest && shortest < ceiling/10, "attempt %d: shortest %v", attempt, shortest)
 		assert.True(t, ceiling*9/10 < longest && longest <= ceiling, "attempt %d: longest %v", attempt, longest)
 	}
+}
+
+func TestBackoffRepeatsWithItsSource(t *testing.T) {
+	first := func(seed uint64) time.Duration { return Policy{Jitter: rand.NewPCG(seed, 0)}.Backoff(1) }
+	want := first(1)
+	assert.Equal(t, want, first(1))
+	assert.NotEqual(t, want, first(2))
+	assert.LessOrEqual(t, want, 100*time.Millisecond)
 }
 
 func TestWithDefaultsFillsOnlyWhatIsMissing(t *testing.T) {
