@@ -103,16 +103,19 @@ func named(names ...string) (refs []nodegroup.NodeRef) {
 	return refs
 }
 
+// patience outlasts the marks of a process that has died.
+const patience = markGrace + time.Minute
+
 func (r *rig) mustDelete(names ...string) nodegroup.Outcome {
 	r.Helper()
-	deletions, err := r.client.DeleteNodes(r.Context(), work, named(names...))
+	deletions, err := r.client.DeleteNodes(r.within(patience), work, named(names...))
 	require.NoError(r, err)
 	return deletions[0].Outcome
 }
 
 func (r *rig) mustResize(change nodegroup.Change) {
 	r.Helper()
-	_, err := r.client.Resize(r.Context(), work, change)
+	_, err := r.client.Resize(r.within(patience), work, change)
 	require.NoError(r, err)
 }
 

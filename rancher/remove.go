@@ -16,10 +16,10 @@ import (
 const (
 	// A removal has removalTime, and timePerMark for each Machine, to lower the
 	// quantity. Others leave its marks alone for markGrace more, which allows for a
-	// request that is still on its way and for clocks that differ.
+	// request that arrives two minutes late and for clocks a minute apart.
 	removalTime = 15 * time.Second
 	timePerMark = time.Second
-	markGrace   = 30 * time.Second
+	markGrace   = 3 * time.Minute
 
 	// maxTries lets a removal sit out writes to the cluster's other pools, each of
 	// which fails its precondition.
@@ -182,12 +182,12 @@ func (r *removal) check(now *pool) error {
 	case now.cannotShrink() != "":
 		return busy("%s", now.cannotShrink())
 	case now.unaccounted() > 0, len(now.stale) > 0, len(now.awaited) != len(r.targets):
-		return contended("the pool's Machines changed while they were being marked")
+		return r.contended("the pool's Machines changed while they were being marked")
 	}
 	for _, m := range now.awaited {
 		before := r.targets[m.id()]
 		if before == nil || m.Metadata.Annotations[markKey] != r.value || before.neverBooted() && !m.neverBooted() {
-			return contended("Machine " + m.Metadata.Name + " changed while it was being marked")
+			return r.contended("Machine " + m.Metadata.Name + " changed while it was being marked")
 		}
 	}
 	return nil
@@ -195,8 +195,8 @@ func (r *removal) check(now *pool) error {
 
 // contended asks for a random pause, or two processes that mark at once would keep
 // undoing each other in step.
-func contended(message string) error {
-	return &nodegroup.Error{Kind: nodegroup.ErrBusy, Message: message, RetryAfter: transport.Policy{MinWait: time.Second}.Backoff(1)}
+func (r *removal) contended(message string) error {
+	return &nodegroup.Error{Kind: nodegroup.ErrBusy, Message: message, RetryAfter: transport.Policy{MinWait: time.Second, Jitter: r.retry.Jitter}.Backoff(1)}
 }
 
 // mayAbsorb says that the pool has an empty place, or an unmarked Machine that

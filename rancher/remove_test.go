@@ -126,12 +126,12 @@ func TestProcessDiesAfterMarking(t *testing.T) {
 
 func TestLateWriteStillFindsItsMarks(t *testing.T) {
 	withPool(t, 5, func(r *rig) {
-		r.cloud.Inject(sim.Fault{Match: quantityWrites, Delay: 25 * time.Second})
+		r.cloud.Inject(sim.Fault{Match: quantityWrites, Delay: 110 * time.Second})
 		deletions, err := r.client.DeleteNodes(r.within(time.Second), work, named("work-3", "work-4"))
 		require.ErrorIs(r, err, nodegroup.ErrOutcomeUnknown)
 		assert.Equal(r, nodegroup.OutcomeUnknown, deletions[0].Outcome)
 		r.restart()
-		go r.run(time.Minute)
+		go r.run(2 * time.Minute)
 		r.mustDelete("work-5")
 		r.endsWith(2, "work-3", "work-4", "work-5")
 	})
