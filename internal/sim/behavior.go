@@ -10,6 +10,9 @@ type Behavior struct {
 	// IDSeed, if not 0, sets the fleet's groups apart from those that other processes
 	// simulate, so that a journal does not take them for the same.
 	IDSeed uint32
+	// RepeatsIDs gives the fleet the same IDs in every run, whatever other fleets do.
+	// Two such fleets then have the same IDs.
+	RepeatsIDs bool
 
 	// A new machine gets its server after ServerTime and runs after BootTime, both
 	// counted from its order. A deleted one is gone after DeleteTime.

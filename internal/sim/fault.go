@@ -2,6 +2,7 @@ package sim
 
 import (
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -9,12 +10,19 @@ import (
 type Request struct {
 	Time                      time.Time
 	Method, Path, Query, Body string
-	// Write is true for all but GET and fetching a token.
+	// Write is [IsWrite].
 	Write bool
 	// Status is what the client was told, or 0 for nothing yet or at all.
 	Status int
 	// Effect is the fault that struck it, if any.
 	Effect Effect
+	// Late is that fault's.
+	Late time.Duration
+}
+
+// IsWrite is true for all but GET and fetching a token.
+func IsWrite(r *http.Request) bool {
+	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/token")
 }
 
 // Reads matches the requests that only read.
@@ -35,6 +43,9 @@ type Fault struct {
 	// Delay holds the request up before it is served.
 	Delay  time.Duration
 	Effect Effect
+	// Late, if not 0, has a request that Refuse or Drop has struck applied after
+	// all, that long after it would have been.
+	Late time.Duration
 	// Status, Header and Body are the reply of Refuse and FailAfter.
 	Status int
 	Header http.Header

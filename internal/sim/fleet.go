@@ -2,7 +2,6 @@ package sim
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,8 @@ var (
 // Fleet holds groups and machines. A group is named by its ID or its name.
 type Fleet struct {
 	Behavior Behavior
+
+	lastID atomic.Uint64
 
 	mu     sync.Mutex
 	now    time.Time
@@ -50,6 +51,8 @@ type Group struct {
 	ID, Name         string
 	Min, Max, Target int
 	Foreign          bool
+	// Peak is the highest target that a write has set.
+	Peak int
 	// Changing says that an operation is running.
 	Changing bool
 	// Failure is why slots stay unfilled, since FailedAt.
@@ -82,22 +85,6 @@ type event struct {
 // NewFleet returns an empty fleet.
 func NewFleet(behavior Behavior) *Fleet {
 	return &Fleet{Behavior: behavior, byID: map[string]*group{}, machines: map[string]*machine{}, operations: map[string]*Operation{}}
-}
-
-var lastID atomic.Uint64
-
-// NewID returns a UUID that is unique in this process.
-func NewID() string {
-	n := lastID.Add(1)
-	return fmt.Sprintf("%08x-0000-4000-8000-%012x", n*2654435761&0xffffffff, n)
-}
-
-// NewGroupID is [NewID] under [Behavior.IDSeed], for what a journal knows a group by.
-func (f *Fleet) NewGroupID() string {
-	if f.Behavior.IDSeed == 0 {
-		return NewID()
-	}
-	return fmt.Sprintf("%08x%s", f.Behavior.IDSeed, NewID()[8:])
 }
 
 // lock brings the fleet up to the present and returns the unlock.

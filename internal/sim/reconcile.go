@@ -71,7 +71,7 @@ func (f *Fleet) order(g *group, name string, failure error) *machine {
 	f.serial++
 	m := &machine{
 		Machine: Machine{
-			ID: NewID(), ServerID: NewID(), Name: cmp.Or(name, fmt.Sprintf("%s-%d", g.Name, f.serial)),
+			ID: f.NewID(), ServerID: f.NewID(), Name: cmp.Or(name, fmt.Sprintf("%s-%d", g.Name, f.serial)),
 			Group: g.ID, Serial: f.serial, Created: f.now, Failure: failure,
 		},
 		server: f.now.Add(f.Behavior.ServerTime),

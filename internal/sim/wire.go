@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -133,11 +132,11 @@ func (w *Wire) admit(r *Request) Fault {
 func (w *Wire) exchange(r *http.Request, body []byte) (reply *httptest.ResponseRecorder, cut bool) {
 	logged := &Request{
 		Time: time.Now(), Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery, Body: string(body),
-		Write: r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/token"),
+		Write: IsWrite(r),
 	}
 	w.mu.Lock()
 	fault, face, latency := w.admit(logged), w.face, w.latency
-	logged.Effect = fault.Effect
+	logged.Effect, logged.Late = fault.Effect, fault.Late
 	w.mu.Unlock()
 
 	time.Sleep(latency/2 + fault.Delay)
@@ -145,9 +144,14 @@ func (w *Wire) exchange(r *http.Request, body []byte) (reply *httptest.ResponseR
 		fault.Before()
 	}
 	reply = httptest.NewRecorder()
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	if fault.Effect != Refuse && fault.Effect != Drop {
-		r.Body = io.NopCloser(bytes.NewReader(body))
 		face.ServeHTTP(reply, r)
+	} else if fault.Late > 0 {
+		w.serving.Go(func() {
+			time.Sleep(fault.Late)
+			face.ServeHTTP(httptest.NewRecorder(), r)
+		})
 	}
 	time.Sleep(latency / 2)
 

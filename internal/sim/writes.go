@@ -39,7 +39,7 @@ func (f *Fleet) SetTarget(group string, target int) (Operation, error) {
 		return f.operate(g, g.lack, func() {}), nil
 	}
 	return f.operate(g, nil, func() {
-		g.Target = target
+		g.Target, g.Peak = target, max(g.Peak, target)
 		f.reconcile(g)
 	}), nil
 }
@@ -106,6 +106,7 @@ func (f *Fleet) Create(group, name string) (Machine, error) {
 		return Machine{}, lack
 	}
 	g.Target++
+	g.Peak = max(g.Peak, g.Target)
 	return f.order(g, name, lack).at(f.now), nil
 }
 
@@ -170,7 +171,7 @@ func (f *Fleet) writable(name string) (*group, error) {
 }
 
 func (f *Fleet) operate(g *group, failure error, apply func()) Operation {
-	op := &Operation{ID: NewID()}
+	op := &Operation{ID: f.NewID()}
 	f.operations[op.ID] = op
 	g.running++
 	if !f.Behavior.AppliesLate {

@@ -28,7 +28,7 @@ func (a *Account) Scripts() []Script {
 // AddScript adds a script that a user has long had. Deleting it counts as a leak.
 func (a *Account) AddScript(name string) {
 	defer a.lock()()
-	a.scripts = append(a.scripts, Script{ID: sim.NewID(), Name: name, Text: "#!/bin/sh\n", created: time.Now().Add(-24 * time.Hour), users: true})
+	a.scripts = append(a.scripts, Script{ID: a.cloud.NewID(), Name: name, Text: "#!/bin/sh\n", created: time.Now().Add(-24 * time.Hour), users: true})
 }
 
 func (a *Account) scriptUsed(id string, phases ...sim.Phase) bool {
@@ -69,7 +69,7 @@ func (a *Account) createScript(w http.ResponseWriter, r *http.Request) *refusal 
 	case len(a.scripts) >= a.scriptQuota:
 		return invalid("Startup script limit exceeded")
 	}
-	script := Script{ID: sim.NewID(), Name: body.Name, Text: body.Script, created: time.Now()}
+	script := Script{ID: a.cloud.NewID(), Name: body.Name, Text: body.Script, created: time.Now()}
 	a.scripts = append(a.scripts, script)
 	a.writeID(w, http.StatusCreated, script.ID)
 	return nil

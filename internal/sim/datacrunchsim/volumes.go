@@ -84,7 +84,7 @@ func (a *Account) Hibernate(instanceID string) {
 }
 
 func (a *Account) addVolume(v *Volume, instanceID string) {
-	v.ID, v.Status, v.created = sim.NewID(), detached, time.Now()
+	v.ID, v.Status, v.created = a.cloud.NewID(), detached, time.Now()
 	a.volumes[v.ID] = v
 	if m, found := a.cloud.Machine(instanceID); found {
 		i := a.instanceOf(m)

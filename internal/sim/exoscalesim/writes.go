@@ -72,7 +72,7 @@ func (s server) answer(op sim.Operation, err error) (int, sim.Object) {
 	case s.Busy == BusyConflict:
 		return problem(http.StatusConflict, "Conflict")
 	case s.Busy == BusyFailedOperation:
-		return http.StatusOK, sim.Object{"id": sim.NewID(), "state": "failure", "reason": "busy"}
+		return http.StatusOK, sim.Object{"id": s.cloud.NewID(), "state": "failure", "reason": "busy"}
 	}
 	return problem(http.StatusBadRequest, busy)
 }
