@@ -13,9 +13,14 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// Grow fills each offer in turn, until there are n machines or no offer is left.
+// Grow knows of no node, so it shares no old script. Client calls GrowBeside instead.
 func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	script, err := h.provideScript(ctx)
+	return h.GrowBeside(ctx, n, nil)
+}
+
+// GrowBeside fills each offer in turn, until there are n machines or no offer is left.
+func (h *handle) GrowBeside(ctx context.Context, n int, nodes []nodegroup.Node) (nodegroup.Receipt, error) {
+	script, err := h.provideScript(ctx, nodes)
 	if err != nil {
 		return nodegroup.Receipt{}, err
 	}

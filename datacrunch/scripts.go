@@ -50,7 +50,7 @@ func (a *api) listScripts(ctx context.Context) ([]storedScript, error) {
 
 // provideScript returns the ID of the group's script as it reads now, and stores it
 // if the account lacks it. It is "" for a group with no script.
-func (h *handle) provideScript(ctx context.Context) (string, error) {
+func (h *handle) provideScript(ctx context.Context, nodes []nodegroup.Node) (string, error) {
 	text, err := h.group.startupScript(ctx)
 	if err != nil {
 		return "", nodegroup.Errorf(nodegroup.ErrInvalid, "script: %v", err)
@@ -67,10 +67,6 @@ func (h *handle) provideScript(ctx context.Context) (string, error) {
 		return "", err
 	}
 	name := h.group.scriptName(text)
-	nodes := make([]nodegroup.Node, 0, len(h.instances))
-	for _, i := range h.instances {
-		nodes = append(nodes, h.group.machine(i).Node)
-	}
 	used, _ := h.scriptsInUse(nodes)
 	for _, s := range stored {
 		// One that was edited in the console is not what the configuration says.

@@ -48,9 +48,9 @@ func variant(name string) sim.Face {
 	panic("no variant " + name)
 }
 
-func (w *world) connect(config Config) *nodegroup.Client {
+func (w *world) connect(config Config, opts ...nodegroup.Option) *nodegroup.Client {
 	w.Helper()
-	client, err := New(config, nodegroup.WithHTTPClient(w.cloud.HTTPClient()))
+	client, err := New(config, append(opts, nodegroup.WithHTTPClient(w.cloud.HTTPClient()))...)
 	require.NoError(w, err)
 	return client
 }

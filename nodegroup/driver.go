@@ -140,6 +140,13 @@ type UnbootedRemover interface {
 	RemoveUnbooted(ctx context.Context, ids []string) (Receipt, error)
 }
 
+// NodeGrower is a [Handle] whose growth depends on the group's nodes. Client calls
+// GrowBeside in place of Grow, with the nodes as it sees them: unlike a lagging list,
+// they show the recent deletions of every writer that shares the journal.
+type NodeGrower interface {
+	GrowBeside(ctx context.Context, n int, nodes []Node) (Receipt, error)
+}
+
 // Priced is a [Handle] that knows the price of one node of its group.
 type Priced interface {
 	Price(ctx context.Context) (Price, error)

@@ -155,6 +155,12 @@ func (r *round) gate(req *request) error {
 func (r *round) callDriver(ctx context.Context, req *request) (Receipt, error) {
 	switch r.write.Kind {
 	case ledger.Grow:
+		if grower, can := r.handle.(NodeGrower); can {
+			r.c.mu.RLock()
+			nodes := slices.Clone(r.nodes)
+			r.c.mu.RUnlock()
+			return grower.GrowBeside(ctx, r.write.To-r.write.From, nodes)
+		}
 		return r.handle.Grow(ctx, r.write.To-r.write.From)
 	case ledger.Shrink:
 		return r.handle.Shrink(ctx, r.write.From-r.write.To)
