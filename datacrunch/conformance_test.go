@@ -89,3 +89,5 @@ func TestModel(t *testing.T) {
 		t.Run(face.Name, func(t *testing.T) { t.Parallel(); drivertest.RunModel(t, harness(face)) })
 	}
 }
+
+func TestReplay(t *testing.T) { drivertest.RunReplay(t, harness(datacrunchsim.Face)) }

@@ -41,3 +41,9 @@ func TestModel(t *testing.T) {
 		t.Run(face.Name, func(t *testing.T) { t.Parallel(); drivertest.RunModel(t, harness(face)) })
 	}
 }
+
+func TestReplay(t *testing.T) {
+	for _, face := range []sim.Face{exoscalesim.SKS, exoscalesim.Pools} {
+		t.Run(face.Name, func(t *testing.T) { t.Parallel(); drivertest.RunReplay(t, harness(face)) })
+	}
+}

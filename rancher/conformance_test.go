@@ -26,3 +26,5 @@ func TestModel(t *testing.T) {
 		t.Run(face.Name, func(t *testing.T) { t.Parallel(); drivertest.RunModel(t, harness(face)) })
 	}
 }
+
+func TestReplay(t *testing.T) { drivertest.RunReplay(t, harness(ranchersim.Face)) }

@@ -38,7 +38,7 @@ type Harness struct {
 // Run runs the conformance suite.
 func Run(t *testing.T, h Harness) {
 	t.Helper()
-	for _, scenarios := range [][]scenario{readScenarios, resizeScenarios, shortageScenarios, deleteScenarios, faultScenarios()} {
+	for _, scenarios := range [][]scenario{readScenarios, resizeScenarios, shortageScenarios, deleteScenarios, faultScenarios(), writerScenarios()} {
 		for _, s := range scenarios {
 			t.Run(s.name, func(t *testing.T) {
 				h.within(t, func(t *testing.T) { s.run(newWorld(t, h, s.extra...)) })

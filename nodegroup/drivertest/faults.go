@@ -77,11 +77,16 @@ func happensOnce(w *world, fault sim.Fault) {
 	w.endsWith(work, 5, victims...)
 }
 
+// changed returns a test of whether the cloud has taken a write to the group since now.
+func (w *world) changed(group string) func() bool {
+	before := w.cloud.Truth(group).Target
+	return func() bool { truth := w.cloud.Truth(group); return truth.Target != before || truth.Changing }
+}
+
 // loseChange fails the reply of the write that changes a group, and every request
 // from then on, until restore is called.
 func (w *world) loseChange(group string) (restore func()) {
-	before, face := w.cloud.Truth(group).Target, w.cloud.Face()
-	changed := func() bool { truth := w.cloud.Truth(group); return truth.Target != before || truth.Changing }
+	changed, face := w.changed(group), w.cloud.Face()
 	w.cloud.Serve(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		reply := httptest.NewRecorder()
 		if !changed() {

@@ -33,6 +33,8 @@ type world struct {
 	cloud  *sim.Cloud
 	groups []sim.GroupSpec
 	client *nodegroup.Client
+	// ctx is the parent of the contexts for the client.
+	ctx context.Context
 
 	mu sync.Mutex
 	// named holds the IDs and names of the nodes that were asked to be deleted.
@@ -44,7 +46,7 @@ type world struct {
 
 func newWorld(t *testing.T, h Harness, extra ...sim.GroupSpec) *world {
 	t.Helper()
-	w := &world{t: t, h: h, named: map[string]bool{}}
+	w := &world{t: t, h: h, ctx: t.Context(), named: map[string]bool{}}
 	w.groups = append([]sim.GroupSpec{
 		{Name: work, Size: workSize, Min: workMin, Max: workMax},
 		{Name: other, Size: 2, Max: 10},
@@ -97,7 +99,13 @@ func (w *world) noted(err error) error {
 }
 
 // restart replaces the client, as a new process would.
-func (w *world) restart() {
+func (w *world) restart(opts ...nodegroup.Option) {
+	w.t.Helper()
+	w.client = w.connect(opts...)
+}
+
+// connect returns a further client.
+func (w *world) connect(extra ...nodegroup.Option) *nodegroup.Client {
 	w.t.Helper()
 	opts := []nodegroup.Option{
 		nodegroup.WithHTTPClient(w.cloud.HTTPClient()),
@@ -109,9 +117,9 @@ func (w *world) restart() {
 		}
 	}
 	secret := nodegroup.SecretFunc(func(context.Context) (string, error) { return w.cloud.Secret() + "\n", nil })
-	client, err := w.h.Connect(w.cloud, secret, opts...)
+	client, err := w.h.Connect(w.cloud, secret, append(opts, extra...)...)
 	require.NoError(w.t, err)
-	w.client = client
+	return client
 }
 
 // margin is a pause that is long beside a request and short beside a cloud.
@@ -141,7 +149,7 @@ const maxDelay = 2 * time.Minute
 func (w *world) brief() context.Context { return w.within(3 * time.Second) }
 
 func (w *world) within(timeout time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
+	ctx, cancel := context.WithTimeout(w.ctx, timeout)
 	w.t.Cleanup(cancel)
 	return ctx
 }

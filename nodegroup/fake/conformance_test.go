@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 
 const lag = 10 * time.Second
 
-// errands holds the calls on their way, by the ID in their URL. The suite's faults
+// errands holds the calls on their way, by the ID in their body. The suite's faults
 // are those of a network, so here each call of the fake crosses one.
 var errands sync.Map
 
@@ -27,7 +28,8 @@ func serveErrands(cloud *sim.Cloud) http.Handler {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		errand, _ := errands.Load(r.URL.RawQuery)
+		id, _ := io.ReadAll(r.Body)
+		errand, _ := errands.Load(string(id))
 		errand.(func())()
 		_, _ = io.WriteString(w, "done")
 	})
@@ -45,7 +47,8 @@ func carrier(client *transport.Client) func(context.Context, Call, func() error)
 		id, results := sim.NewID(), make(chan error, 16)
 		errands.Store(id, func() { results <- apply() })
 		time.AfterFunc(time.Hour, func() { errands.Delete(id) })
-		req, err := http.NewRequestWithContext(transport.WithOp(ctx, string(call.Op), replay), method, sim.URL+"/"+string(call.Op)+"?"+id, nil)
+		url := sim.URL + "/" + string(call.Op) + "/" + call.Group + "?" + strings.Join(call.Nodes, ",")
+		req, err := http.NewRequestWithContext(transport.WithOp(ctx, string(call.Op), replay), method, url, strings.NewReader(id))
 		if err != nil {
 			return err
 		}

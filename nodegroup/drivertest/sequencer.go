@@ -1,0 +1,84 @@
+package drivertest
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing/synctest"
+	"time"
+)
+
+// maxStepGap is the longest pause between two steps. It is short enough for parallel
+// requests to overlap in the cloud.
+const maxStepGap = 100 * time.Microsecond
+
+// sequencer makes a run repeatable. Goroutines that wake at the same instant run in any
+// order, so each waits here before it touches what others can see. They go on one at a
+// time, at instants of their own, in an order that depends only on the seed.
+type sequencer struct {
+	rng     *rand.Rand
+	arrived chan struct{}
+
+	mu      sync.Mutex
+	waiting []step
+}
+
+type step struct {
+	// name tells the step from others that may wait with it.
+	name    string
+	proceed chan struct{}
+}
+
+func newSequencer(rng *rand.Rand) *sequencer {
+	return &sequencer{rng: rng, arrived: make(chan struct{}, 1)}
+}
+
+// wait returns when every other goroutine is blocked. Without a sequencer, as in real
+// time, it returns at once.
+func (s *sequencer) wait(name string) {
+	if s == nil {
+		return
+	}
+	proceed := make(chan struct{})
+	s.mu.Lock()
+	s.waiting = append(s.waiting, step{name, proceed})
+	s.mu.Unlock()
+	select {
+	case s.arrived <- struct{}{}:
+	default:
+	}
+	<-proceed
+}
+
+// run lets the steps proceed until ctx ends.
+func (s *sequencer) run(ctx context.Context) {
+	for {
+		select {
+		case <-s.arrived:
+		case <-ctx.Done():
+			return
+		}
+		for synctest.Wait(); s.anyWaits(); synctest.Wait() {
+			time.Sleep(time.Duration(1 + s.rng.Int64N(int64(maxStepGap))))
+			synctest.Wait()
+			s.releaseOne()
+		}
+	}
+}
+
+func (s *sequencer) anyWaits() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.waiting) > 0
+}
+
+func (s *sequencer) releaseOne() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slices.SortStableFunc(s.waiting, func(a, b step) int { return cmp.Compare(a.name, b.name) })
+	at := s.rng.IntN(len(s.waiting))
+	close(s.waiting[at].proceed)
+	s.waiting = slices.Delete(s.waiting, at, at+1)
+}
