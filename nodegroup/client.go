@@ -116,6 +116,9 @@ func New(connect func(transport.Config) (Driver, error), opts ...Option) (*Clien
 	}, nil
 }
 
+// Prefix returns what [WithPrefix] has set.
+func (c *Client) Prefix() string { return c.opts.prefix }
+
 // unlock releases the write lock, then reports the nodes that failed under it.
 func (c *Client) unlock() {
 	failures := c.failures

@@ -113,6 +113,50 @@ func TestTheMinimumProtectsOnlyRunningMachines(t *testing.T) {
 	})
 }
 
+func TestFailedNodesDoNotMakeUpTheMinimum(t *testing.T) {
+	onFake(t, []nodegroup.Option{nodegroup.WithBounds("a", 3, 9)}, func(t *testing.T, cloud *fake.Cloud, client *nodegroup.Client) {
+		cloud.SetStock("a", 0)
+		_, err := client.Resize(t.Context(), "a", nodegroup.To(6))
+		require.NoError(t, err)
+		nodes, err := nodegroup.Wait(t.Context(), client, "a")
+		require.ErrorIs(t, err, nodegroup.ErrNoCapacity)
+		_, err = client.DeleteNodes(t.Context(), "a", []nodegroup.NodeRef{nodes[0].Ref()})
+		require.ErrorIs(t, err, nodegroup.ErrOutOfBounds)
+		assert.Empty(t, cloud.Deleted())
+	})
+}
+
+func TestAMergedGrowthThatIsRefusedIsTriedInParts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Config{Shortage: fake.RefusedResize, Groups: []fake.Group{{Name: "a", MaxSize: 20}}})
+		cloud.SetStock("a", 2)
+		client, err := cloud.Client()
+		require.NoError(t, err)
+		var callers sync.WaitGroup
+		for n, want := range map[int]error{1: nil, 10: nodegroup.ErrNoCapacity, 5: nodegroup.ErrNoCapacity} {
+			callers.Go(func() {
+				_, err := client.Resize(t.Context(), "a", nodegroup.By(n))
+				assert.ErrorIs(t, err, want, "by %d", n)
+			})
+		}
+		callers.Wait()
+	})
+}
+
+func TestAnOrderThatAnotherWriterUndoesFailsAndIsNotFought(t *testing.T) {
+	onScript(t, reading("g", 1, "1"), func(s script) {
+		require.NoError(s.t, s.resize(time.Second, nodegroup.By(1)))
+		s.readings[0].TargetSize = 2
+		assert.Equal(s.t, []nodegroup.State{"running", "unfilled"}, s.states())
+		s.readings[0].TargetSize = 1
+		nodes, err := nodegroup.Wait(s.within(time.Minute), s.Client, "g")
+		require.ErrorContains(s.t, err, "OrderUndone")
+		require.NoError(s.t, s.delete(time.Second, nodes[1].ID))
+		assert.Equal(s.t, []nodegroup.State{"running"}, s.states())
+		assert.Equal(s.t, []string{"set 2"}, s.writes)
+	})
+}
+
 func TestConcurrentDeletesBecomeOneRequest(t *testing.T) {
 	onFake(t, []nodegroup.Option{nodegroup.WithBounds("a", 0, 9)}, func(t *testing.T, cloud *fake.Cloud, client *nodegroup.Client) {
 		nodes, err := client.Nodes(t.Context(), "a")

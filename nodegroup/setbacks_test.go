@@ -271,3 +271,21 @@ func TestAGroupThatGoesDuringASweepLeavesNothing(t *testing.T) {
 		require.ErrorIs(t, err, nodegroup.ErrNotFound)
 	})
 }
+
+func TestANameIsNotTrustedBesideACloudThatHasNeverAnswered(t *testing.T) {
+	for prefix, want := range map[string]error{"": nodegroup.ErrUnavailable, "other/": nil} {
+		synctest.Test(t, func(t *testing.T) {
+			_, healthy := hook(t, oneByOne, reading("a", 0))
+			b, down := hook(t, oneByOne, reading("b", 0), nodegroup.WithPrefix(prefix))
+			b.read = func(context.Context) error { return errDown }
+			both, err := multi.New(multi.Member{Client: healthy.Client}, multi.Member{Client: down.Client})
+			require.NoError(t, err)
+			for range 2 {
+				_, err = both.Group(t.Context(), "name-a")
+				require.ErrorIs(t, err, want, "the other cloud may have a group of that name")
+				_, err = both.Group(t.Context(), "a")
+				require.NoError(t, err)
+			}
+		})
+	}
+}

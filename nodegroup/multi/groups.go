@@ -40,7 +40,7 @@ func (c *Client) route(ctx context.Context, group string) (*member, string, erro
 	all := c.merge()
 	owner, err := all.find(group)
 	// Until every member has been asked, a match may not be the only one.
-	if err != nil || slices.ContainsFunc(all.parts, func(p part) bool { return !p.listed() && p.own.Err == nil }) {
+	if err != nil || c.unseenNamesake(all, group) != nobody || slices.ContainsFunc(all.parts, func(p part) bool { return !p.listed() && p.own.Err == nil }) {
 		owner, err = c.search(ctx, group)
 	}
 	if err != nil {
@@ -50,10 +50,28 @@ func (c *Client) route(ctx context.Context, group string) (*member, string, erro
 	return m, strings.TrimPrefix(group, string(m.prefix)), nil
 }
 
+// unseenNamesake returns a member that has never answered and may have a group of this name
+// too, or nobody. An ID needs no such care.
+func (c *Client) unseenNamesake(all *merged, name string) int {
+	if _, isID := all.owners[name]; isID {
+		return nobody
+	}
+	for i, m := range c.members {
+		if !all.parts[i].listed() && strings.HasPrefix(name, m.scope) {
+			return i
+		}
+	}
+	return nobody
+}
+
 // search is find for a group that the snapshots may not have yet.
 func (c *Client) search(ctx context.Context, group string) (int, error) {
 	down := c.listAll(ctx)
-	owner, err := c.merge().find(group)
+	all := c.merge()
+	owner, err := all.find(group)
+	if unseen := c.unseenNamesake(all, group); err == nil && unseen != nobody && down[unseen] != nil {
+		return nobody, down[unseen]
+	}
 	if !errors.Is(err, nodegroup.ErrNotFound) {
 		return owner, err
 	}

@@ -22,6 +22,8 @@ type member struct {
 	// pricer is nil if the client has no prices.
 	pricer nodegroup.Pricer
 	prefix prefix
+	// scope begins the names of all its groups: the prefix, and the client's own.
+	scope string
 
 	mu   sync.Mutex
 	last *list
@@ -29,7 +31,11 @@ type member struct {
 
 func newMember(m Member) *member {
 	pricer, _ := m.Client.(nodegroup.Pricer)
-	return &member{client: snapshots.Of(m.Client), pricer: pricer, prefix: prefix(m.Prefix)}
+	scope := m.Prefix
+	if client, ok := m.Client.(interface{ Prefix() string }); ok {
+		scope += client.Prefix()
+	}
+	return &member{client: snapshots.Of(m.Client), pricer: pricer, prefix: prefix(m.Prefix), scope: scope}
 }
 
 // list is one call of a member's Groups, which brings its snapshot up to date if that is due.

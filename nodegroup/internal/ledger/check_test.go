@@ -24,6 +24,8 @@ var (
 	groupSize = flag.Int("size", 2, "the exhaustive check's group `size`")
 	callCount = flag.Int("calls", 2, "the `number` of calls in the exhaustive check")
 	faultCap  = flag.Int("faults", 1, "the most `faults` in one run of the exhaustive check")
+	headroom  = flag.Int("headroom", 2, "how many `nodes` the maximum is above the group's size, at least 2")
+	stateCap  = flag.Int("states", 5_000_000, "leave a scenario of the exhaustive check after this many `states`")
 	timeLimit = flag.Duration("limit", 0, "stop the exhaustive check of each kind of cloud after this `time`, and say how far it came")
 )
 
@@ -49,7 +51,7 @@ type scenario struct {
 	window window
 }
 
-func (s *scenario) limits() Limits { return Limits{Min: s.size - 1, Max: s.size + 2} }
+func (s *scenario) limits() Limits { return Limits{Min: s.size - 1, Max: s.size + *headroom} }
 
 func (s *scenario) firstTarget() int {
 	if s.start == upgrading {
@@ -88,7 +90,7 @@ func (s *scenario) world() *world {
 
 var requests = []*request{
 	{name: "grow by 1", verb: ResizeBy, size: 1},
-	{name: "grow to the maximum", verb: ResizeTo, size: 2},
+	{name: "grow to 2 more", verb: ResizeTo, size: 2},
 	{name: "shrink by 1", verb: ResizeBy, size: -1},
 	{name: "delete m1", verb: Delete, machine: "m1"},
 	{name: "delete m2", verb: Delete, machine: "m2"},
@@ -152,7 +154,7 @@ func (s *scenario) explore() (states int, trace string) {
 	}
 
 	next := new(world)
-	for state := 0; state < len(origins); state++ {
+	for state := 0; state < len(origins) && len(visited) < *stateCap; state++ {
 		w := frontier[0]
 		frontier[0], frontier = nil, frontier[1:]
 		own := print.of(w)
@@ -181,7 +183,8 @@ func (s *scenario) explore() (states int, trace string) {
 	return len(visited), ""
 }
 
-// exploreAll explores scenarios on two cores, until the first violation or the time limit.
+// exploreAll explores scenarios on two cores, until the first violation or the time limit. It
+// counts those that it has explored to the end.
 func exploreAll(all []*scenario, limit time.Duration) (explored, states int, trace string) {
 	var mu sync.Mutex
 	var next atomic.Int64
@@ -199,7 +202,10 @@ func exploreAll(all []*scenario, limit time.Duration) (explored, states int, tra
 				}
 				visited, found := all[n*7919%len(all)].explore()
 				mu.Lock()
-				if explored, states = explored+1, states+visited; trace == "" {
+				if visited < *stateCap {
+					explored++
+				}
+				if states += visited; trace == "" {
 					trace = found
 				}
 				stop = trace != "" || limit > 0 && time.Since(began) > limit
@@ -216,9 +222,11 @@ func TestEveryInterleaving(t *testing.T) {
 		t.Run(kindsOfCloud[i].name, func(t *testing.T) {
 			all := scenarios(&kindsOfCloud[i], *groupSize, *callCount, *faultCap, "")
 			explored, states, trace := exploreAll(all, *timeLimit)
-			t.Logf("%d states in %d of %d scenarios", states, explored, len(all))
+			t.Logf("%d states; %d of %d scenarios explored to the end", states, explored, len(all))
 			if trace != "" {
 				t.Error(trace)
+			} else if *timeLimit == 0 {
+				assert.Len(t, all, explored)
 			}
 		})
 	}

@@ -27,7 +27,7 @@ func (f *fingerprint) of(w *world) uint64 {
 	f.bytes, f.slots, f.now = f.bytes[:0], f.slots[:0], w.now
 	c := &w.cloud
 	f.ints(int(c.target), int(c.owed), int(c.min), w.faults, w.drift, w.operationOf)
-	f.bools(c.soldOut, c.retried, c.surging, w.inexact, w.operationFailed[0], w.operationFailed[1], c.leaving > 0 && w.now.After(epoch))
+	f.bools(c.soldOut, c.retried, c.surging, w.inexact, w.heldBack, w.operationFailed[0], w.operationFailed[1], c.leaving > 0 && w.now.After(epoch))
 	f.servers(&c.servers)
 	f.message(c.operation)
 	for _, s := range c.oldStatuses {

@@ -53,7 +53,7 @@ var guards = []guard{
 	{"the lag counts from an operation's end", "observe.go", "&& shown.After(w.Until) {", "&& false {", operations},
 	{"a machine in doubt is not removed again", "waits.go", "case p.inDoubt[node.machine] != nil:", "case false:", groupless},
 	{"a machine in doubt counts against the minimum", "plan.go", "	p.claim(doubtful)\n", "", groupless},
-	{"creations wait for a nameless one", "resize.go", "return w.nameless() }", "return false }", groupless},
+	{"creations wait for a nameless one", "resize.go", "return w.nameless() }", "return false }", groupless + " -calls 3"},
 	{"a crashed writer's machines are found", "observe.go", "	if !w.nameless() {\n", "	if true {\n", groupless},
 	{"a slot is seen empty for the lag", "waits.go", "return p.emptyUnproven\n", "return Wait{}\n", oneByOne},
 	{"that time starts over when the target moves", "observe.go", `if r.Target != g.reading.Target || r.Pending != "" || g.reading.Pending != "" {`, "if false {", operations},
@@ -67,7 +67,7 @@ var guards = []guard{
 	{"the minimum counts running machines", "delete.go", "deletesRunning && !wish.IgnoreMinimum && p.running-p.claimedRunning-running", "deletesRunning && !wish.IgnoreMinimum && p.running-running", oneByOne},
 	{"the maximum holds", "resize.go", "case size+n > p.limits.Max:", "case false:", oneByOne},
 	{"the maximum holds for merged growth", "resize.go", "(wish.alone || size+merged+n > p.limits.Max)", "wish.alone", oneByOne},
-	{"a size waits for the write that is planned", "resize.go", "case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:", "case false:", oneByOne},
+	{"a size waits for the write that is planned", "resize.go", "case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:", "case false:", oneByOne + " -headroom 3"},
 	{"a slot that was given up is not ordered again", "resize.go", "wish.Verb == ResizeBy && p.wasGivenUp(wish.lost.write)", "false", groupless},
 	{"an order that a groupless cloud drops fails", "slots.go", "		g.failEmptySlots()\n", "", groupless},
 	{"a shortage fails the slots", "slots.go", "		g.applyGroupFailure()\n", "", oneByOne},
@@ -93,7 +93,7 @@ func TestEachGuardIsNeeded(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(overlay, replace, 0o600))
 
-			args := append([]string{"test", "-vet=off", "-overlay", overlay, "."}, strings.Fields(guard.search)...)
+			args := append([]string{"test", "-vet=off", "-overlay", overlay, ".", "-timeout", "2m"}, strings.Fields(guard.search)...)
 			output, _ := exec.Command("go", args...).CombinedOutput() // It is meant to fail.
 			t.Logf("%s", output)
 			require.Contains(t, string(output), "VIOLATION")

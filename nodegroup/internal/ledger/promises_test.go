@@ -10,11 +10,17 @@ import (
 // This file has the promises that the exhaustive check judges. The cloud itself says when a
 // running machine goes unnamed, or leaves fewer than the minimum.
 
+// maxWrites is more than any scenario has a use for.
+const maxWrites = 12
+
 // judge checks a state that has been reached for the first time.
 func (w *world) judge() {
 	c, maximum := &w.cloud, w.scenario.limits().Max
 	if c.servers.count(func(s server) bool { return s.live() && !s.doomed }) > maximum || !c.kind.groupless && int(c.target-c.owed) > maximum {
 		w.violate("the group is above its maximum")
+	}
+	if w.entry.LastWrite > maxWrites {
+		w.violate("the writers keep sending")
 	}
 	if w.shown != nil {
 		w.judgeView(w.shown)
@@ -58,26 +64,35 @@ func (w *world) judgeAnswers() {
 	low := w.scenario.firstTarget() + w.drift
 	high := low
 	var deleted uint
+	// A failed slot that the target never counted lowers nothing when it goes. But if its
+	// own caller is then told that the order succeeded, the two must cancel out.
+	allSucceeded := w.drift == 0 && !w.heldBack && !slices.ContainsFunc(w.calls[:], func(c call) bool {
+		return c.request != nil && c.request.size > 0 && (c.wish.Verb != ResizeBy || c.wish.Refusal.Cause != 0)
+	})
 	for _, call := range w.calls {
+		if !allSucceeded {
+			high += call.uncounted
+		}
 		switch wish := &call.wish; {
 		case call.request == nil:
 		case call.stage == abandoned || wish.Unanswered():
 			lower, raise := w.reach(call.request)
 			low, high = low-lower, high+raise
 		case wish.Verb != Delete:
-			low, high = low+wish.Moved, high+wish.Moved+call.uncounted
+			low, high = low+wish.Moved, high+wish.Moved
 		default:
 			d := wish.Nodes[0]
 			if id := call.request.machine; id != "" && w.cloud.servers[serverIndex(id)].live() && d.Outcome >= Deleted && d.Outcome != Kept {
 				w.violate("%s was told that it is going or gone, and it is still there", call.request.name)
 			}
 			switch {
-			case d.Outcome == Deleted && d.Machine != "":
+			case d.Outcome != Deleted:
+			case d.Machine != "":
 				deleted |= 1 << serverIndex(d.Machine)
-			case d.Outcome == Deleted && call.uncounted == 0 && !w.sharesSlot(&call):
-				low, high = low-1, high-1
-			case d.Outcome == Deleted:
+			case w.sharesSlot(&call):
 				low--
+			default:
+				low, high = low-1, high-1
 			}
 		}
 	}
@@ -85,6 +100,12 @@ func (w *world) judgeAnswers() {
 	if w.cloud.kind.groupless && w.drift < 0 {
 		// If a removal's reply is lost, the machine's eviction passes for it.
 		high += bits.OnesCount(deleted)
+	}
+	onlyGrows := w.drift == 0 && !slices.ContainsFunc(w.calls[:], func(c call) bool { return c.request != nil && c.request.size <= 0 })
+	for _, call := range w.calls {
+		if wish := &call.wish; onlyGrows && wish.Verb == ResizeTo && wish.Done && wish.Refusal.Cause == 0 {
+			low = max(low, wish.Size)
+		}
 	}
 	if target := int(w.cloud.target); target < low || target > high {
 		w.violate("the target is %d, but callers were told %d to %d", target, low, high)
@@ -138,6 +159,10 @@ func (w *world) judgeRecovery() {
 	}
 	if size := g.size() - count(g.slots, func(s slot) bool { return s.Uncounted }); size != int(w.cloud.target) {
 		w.violate("the cloud has a target of %d, but a new process sees %v", w.cloud.target, g)
+	}
+
+	if g.size() > w.scenario.limits().Max {
+		w.violate("a new process counts more nodes than were ever asked for, in %v", g)
 	}
 
 	running := w.cloud.servers.count(isRunning)

@@ -47,7 +47,10 @@ func (g *Group) closeUndone() {
 	lowered := g.lastAskedFor() - g.target
 	for i := range g.slots {
 		if s := &g.slots[i]; picked[s.id] && s.Ordered && !s.Failure.isSet() && lowered > 0 {
-			g.failUncounted(s, failureUndone)
+			// While a change is under way, the target may yet rise for the slot.
+			if g.reading.Pending == "" {
+				g.failUncounted(s, failureUndone)
+			}
 			delete(picked, s.id)
 			lowered--
 		}

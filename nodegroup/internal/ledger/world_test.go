@@ -46,6 +46,8 @@ type world struct {
 	// done so at a time that no writer could allow for.
 	drift   int
 	inexact bool
+	// heldBack means that a growth was saved and then not sent, so that its caller orders anew.
+	heldBack bool
 	// usedWindow is set by a step that turns out to be one of the windows.
 	usedWindow window
 	// shown is the ledger that the step has changed, as callers would see it.

@@ -240,6 +240,7 @@ func (w *world) send(i int, mishap mishap) {
 	p := &w.writers[i]
 	p.stage, p.result = hasSent, Unsent(p.write)
 	if !p.write.MaySend(w.clock(i)) {
+		w.heldBack = w.heldBack || p.write.Kind == Grow
 		return
 	}
 	messages := w.messages(i)
