@@ -10,7 +10,7 @@ import (
 // Node is one slot of a group, with or without a machine in it.
 type Node struct {
 	// ID is stable for the node's life and never reused. The ID of a slot with
-	// no machine means something only to the client that gave it out.
+	// no machine means something only to clients that share a [Journal].
 	ID string `json:"id"`
 	// ProviderID is the Kubernetes spec.providerID. It is empty until known.
 	ProviderID string `json:"providerID"`

@@ -8,7 +8,7 @@ import "context"
 // A group argument is a group's ID, one of its aliases, or a name that only one
 // group has. An unknown group is [ErrNotFound], an ambiguous name [ErrInvalid].
 //
-// Reads never write and can always be repeated. They come from a snapshot that
+// Reads never change a group and can always be repeated. They come from a snapshot that
 // shows this client's own writes at once.
 type NodeGroupClient interface { //nolint:revive // Client is the implementation.
 	// Groups returns every group in scope, ordered by name. A failure never
@@ -47,15 +47,16 @@ type NodeGroupClient interface { //nolint:revive // Client is the implementation
 	// for each. It does not drain them. After success each node is gone, or the
 	// cloud has accepted its deletion. It is safe to repeat and to overlap.
 	//
-	// A node of another group, or going below the minimum, refuses the whole
-	// call before the first write. The minimum protects only running machines.
+	// A node of another group, or leaving fewer running machines than the minimum,
+	// refuses the whole call before the first write.
 	//
 	// The result has an entry for each reference, in order, also beside an error.
 	// Once ctx ends, no further request is sent for this call.
 	DeleteNodes(ctx context.Context, group string, nodes []NodeRef, opts ...WriteOption) ([]Deletion, error)
 
 	// Refresh reads the cloud now. After success, reads are no older than the
-	// start of this call. After a failure the snapshot is as it was.
+	// start of this call, but for a group with [Group.Err] set. After a failure
+	// the groups are as they were.
 	Refresh(ctx context.Context) error
 }
 

@@ -8,7 +8,7 @@ import (
 
 // Run keeps the snapshot fresh until ctx ends, so that reads never wait for the
 // cloud once there has been a first list. During an outage they are answered from
-// the last good snapshot: see [Group.Observed]. Run also cleans up what earlier
+// the last good snapshot: see [Group.Observed] and [Group.Err]. Run also cleans up what earlier
 // writes have left behind, on clouds that need it. It is optional.
 func (c *Client) Run(ctx context.Context) {
 	c.countRunner(1)
