@@ -86,7 +86,7 @@ func (c caller) report(ctx context.Context, result string, err error) {
 	ending, detail := "", ""
 	if failure, failed := errors.AsType[*nodegroup.Error](c.m.noted(err)); failed {
 		ending, detail = ": "+failure.Kind.Error(), "("+err.Error()+")"
-		if ctx.Err() != nil && !failure.Is(nodegroup.ErrOutcomeUnknown) {
+		if cmp.Or(ctx.Err(), c.ctx.Err()) != nil && !failure.Is(nodegroup.ErrOutcomeUnknown) {
 			// Of parallel requests that are cut short, any may be the one that is named.
 			ending = ": gave up"
 		}

@@ -25,6 +25,7 @@ func (l *Limiter) admit(ctx context.Context, op operation) (ticket, *Error) {
 			if err := l.await(ctx, l.writes, place, l.writeDelay); err != nil {
 				return ticket{}, err
 			}
+			op.announce()
 		}
 		if t, ok, err := l.passAccount(ctx, op); ok || err != nil {
 			return t, err

@@ -26,9 +26,7 @@ func (c *call) prepare(template *http.Request) (attempt, *Error) {
 	if err := ctx.Err(); err != nil {
 		return attempt{}, &Error{Verdict: Final, Err: err}
 	}
-	if queueing, ok := ctx.Value(queueingKey{}).(func(*http.Request)); ok {
-		queueing(template)
-	}
+	c.op.announce()
 	queued := time.Now()
 	ticket, failure := c.Limiter.admit(ctx, c.op)
 	if failure != nil {

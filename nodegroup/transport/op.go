@@ -50,9 +50,9 @@ func WithGate(ctx context.Context, gate func() error) context.Context {
 	return context.WithValue(ctx, gateKey{}, gate)
 }
 
-// WithQueueing has queueing called before each attempt asks the limiter for its
-// turn. It may block, to set the order of concurrent requests, and must not change
-// the request.
+// WithQueueing has queueing called before each attempt joins a queue of the limiter,
+// of which a write passes two. It may block, to set the order of concurrent requests,
+// and must not change the request.
 func WithQueueing(ctx context.Context, queueing func(*http.Request)) context.Context {
 	return context.WithValue(ctx, queueingKey{}, queueing)
 }
@@ -69,6 +69,8 @@ type operation struct {
 	replay   Replay
 	priority bool
 	gate     func() error
+	// announce is called before the request joins a queue of the limiter.
+	announce func()
 }
 
 func operationOf(req *http.Request) operation {
@@ -76,6 +78,10 @@ func operationOf(req *http.Request) operation {
 	op, _ := ctx.Value(opKey{}).(operation)
 	op.priority, _ = ctx.Value(priorityKey{}).(bool)
 	op.gate, _ = ctx.Value(gateKey{}).(func() error)
+	op.announce = func() {}
+	if queueing, ok := ctx.Value(queueingKey{}).(func(*http.Request)); ok {
+		op.announce = func() { queueing(req) }
+	}
 
 	method := req.Method
 	if method == "" {
