@@ -135,8 +135,8 @@ func (r *removal) lower(ctx context.Context) error {
 			r.written = now.cluster
 			return nil
 		}
-		if refusal := r.check(now); refusal != nil {
-			return refusal
+		if err = r.check(now); err != nil {
+			break
 		}
 		r.absorbable = now.mayAbsorb()
 		r.written, err = r.api.setQuantity(ctx, now.cluster, now.index, r.lowered)

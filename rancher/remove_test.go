@@ -137,6 +137,18 @@ func TestLateWriteStillFindsItsMarks(t *testing.T) {
 	})
 }
 
+func TestALostWriteStaysInDoubtWhenThePoolChanges(t *testing.T) {
+	withPool(t, 5, func(r *rig) {
+		bystander := r.machine("work-1").ID
+		r.cloud.Inject(sim.Fault{Match: quantityWrites, Effect: sim.Drop, Late: 30 * time.Second, Before: func() { r.cloud.Mark(bystander, true) }})
+		deletions, err := r.client.DeleteNodes(r.within(10*time.Second), work, named("work-3"))
+		require.ErrorIs(r, err, nodegroup.ErrOutcomeUnknown)
+		assert.Equal(r, nodegroup.OutcomeUnknown, deletions[0].Outcome)
+		r.cloud.Mark(bystander, false)
+		r.endsWith(4, "work-3")
+	})
+}
+
 func TestTwoProcessesDeleteAtOnce(t *testing.T) {
 	for _, theirs := range [][]string{{"work-3"}, {"work-4"}, {"work-3", "work-4"}} {
 		for offset := time.Duration(0); offset < 300*time.Millisecond; offset += 15 * time.Millisecond {
