@@ -193,6 +193,7 @@ func (r *round) logRequest(req *request, failure *Error) {
 func (r *round) record() {
 	result := ledger.Result{Reply: r.requests[0].reply, Removed: map[string]ledger.Reply{}}
 	for _, req := range r.requests {
+		result.Operation = result.Operation || req.receipt.Operation != nil
 		for _, id := range req.machines {
 			result.Removed[id] = req.reply
 		}

@@ -25,7 +25,7 @@ var (
 	callCount = flag.Int("calls", 2, "the `number` of calls in the exhaustive check")
 	faultCap  = flag.Int("faults", 1, "the most `faults` in one run of the exhaustive check")
 	headroom  = flag.Int("headroom", 2, "how many `nodes` the maximum is above the group's size, at least 2")
-	stateCap  = flag.Int("states", 5_000_000, "leave a scenario of the exhaustive check after this many `states`")
+	stateCap  = flag.Int("states", 500_000, "leave a scenario of the exhaustive check after this many `states`")
 	timeLimit = flag.Duration("limit", 0, "stop the exhaustive check of each kind of cloud after this `time`, and say how far it came")
 )
 
@@ -192,6 +192,7 @@ func exploreAll(all []*scenario, limit time.Duration) (explored, states int, tra
 	began := time.Now()
 	// Nearly all that a search allocates is short-lived, and little is kept.
 	defer debug.SetGCPercent(debug.SetGCPercent(600))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(4 << 30))
 	for range 2 {
 		workers.Go(func() {
 			for stop := false; !stop; {

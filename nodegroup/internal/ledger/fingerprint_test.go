@@ -119,7 +119,7 @@ func (f *fingerprint) write(w *Write, since time.Time) {
 		f.strings(s.ID, s.Name, s.Slot)
 		f.bools(s.Done, s.Lost)
 	}
-	if f.bools(w.Unbooted); w.Until.After(since) {
+	if f.bools(w.Unbooted, w.Operation); w.Until.After(since) {
 		f.times(w.At, w.Until)
 		f.deadline(w.SendBy, f.now.Add(-maxSkew))
 		f.ints(int(w.shift / tick))

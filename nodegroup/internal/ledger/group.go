@@ -36,7 +36,7 @@ type Group struct {
 	listed  map[string]int
 	// failureSince is when the reading's Failure was first seen.
 	failureSince time.Time
-	// lastChange is when a slot last opened, a machine came or went, or the target moved.
+	// lastChange is when a slot last opened, a machine came or went, or a change was under way.
 	// Each of those can make the cloud order a machine.
 	lastChange time.Time
 	// deleting holds what is known of each machine that is being deleted.

@@ -28,6 +28,7 @@ const (
 	batches    = "-run Every/batches"
 	operations = "-run Every/operations"
 	groupless  = "-run Every/groupless"
+	threeCalls = " -size 3 -calls 3 -faults 0"
 )
 
 var guards = []guard{
@@ -35,7 +36,7 @@ var guards = []guard{
 	{"sizes wait for an unanswered write", "resize.go", "return p.unansweredWrite", "return nil", groupless},
 	{"a first copy stays pending after its resend", "waits.go", "case w.Resends > 0:", "case false:", oneByOne},
 	{"a resend does not shorten the wait", "write.go", "w.Resends == 0 && shown.Before(w.Until)", "shown.Before(w.Until)", oneByOne},
-	{"writes wait until the last one shows", "waits.go", "case w.State == Accepted:", "case false:", oneByOne + " -calls 3 -faults 0"},
+	{"writes wait until the last one shows", "waits.go", "case w.State == Accepted:", "case false:", oneByOne + threeCalls},
 	{"a stale target is not built on", "waits.go", "if p.reading.Target != p.target {", "if false {", oneByOne},
 	{"writes wait for the cloud's own change", "waits.go", "return poll(p.reading.Pending)", "return Wait{}", operations},
 	{"writes wait after a failed operation", "waits.go", "case w.State == Failed:", "case false:", operations},
@@ -56,7 +57,10 @@ var guards = []guard{
 	{"creations wait for a nameless one", "resize.go", "return w.nameless() }", "return false }", groupless + " -calls 3"},
 	{"a crashed writer's machines are found", "observe.go", "	if !w.nameless() {\n", "	if true {\n", groupless},
 	{"a slot is seen empty for the lag", "waits.go", "return p.emptyUnproven\n", "return Wait{}\n", oneByOne},
-	{"that time starts over when the target moves", "observe.go", `if r.Target != g.reading.Target || r.Pending != "" || g.reading.Pending != "" {`, "if false {", operations},
+	{"that time starts when a growth takes effect", "waits.go", "w.Kind == Grow && w.Until.After(proven)", "w.Kind == Grow && false", operations + threeCalls},
+	{"that time starts over while the cloud is busy", "observe.go", `if r.Pending != "" || g.reading.Pending != "" {`, "if false {", operations + threeCalls},
+	{"an operation has time to take effect", "record.go", "w.becomeAccepted(now.Add(maxDelay),", "w.becomeAccepted(now,", operations + threeCalls},
+	{"an old reply does not show an operation", "observe.go", "w.Kind == Remove || w.Operation:", "w.Kind == Remove:", operations + threeCalls},
 	{"a deleting machine's place is not given up", "plan.go", "-g.heldPlaces())\n	p.empty", ")\n	p.empty", oneByOne},
 	{"growth waits for a target that is about to drop", "waits.go", "if d.counted && p.reading", "if false && p.reading", oneByOne},
 	{"growth writes no fewer than the machines", "waits.go", "if target < p.live {", "if false {", oneByOne},

@@ -19,7 +19,7 @@ func (g Group) Observe(r Reading, now time.Time) Group {
 	if r.Operation.Write != "" && !r.Operation.Done {
 		r.Pending = cmp.Or(r.Pending, "the cloud is still carrying out the last change")
 	}
-	if r.Target != g.reading.Target || r.Pending != "" || g.reading.Pending != "" {
+	if r.Pending != "" || g.reading.Pending != "" {
 		g.lastChange = now
 	}
 	r.Machines, g.listed = g.normalize(r.Machines)
@@ -67,20 +67,20 @@ func (g *Group) advance(w *Write, now time.Time) {
 	if g.traits.Groupless && w.Kind == Grow && (g.recent(w) || w.unanswered()) {
 		g.findCreated(w)
 	}
+	if w.unanswered() && w.Kind == Remove {
+		g.findRemoved(w)
+	}
 	// While its writer may still send, a reading that looks like the write is somebody else's doing.
 	if w.ended() || w.MaySend(g.reading.Began) {
 		return
 	}
 	g.followOperation(w, now)
-	if w.unanswered() && w.Kind == Remove {
-		g.findRemoved(w)
-	}
 	if w.unanswered() && g.arrived(w) {
-		w.becomeAccepted(now, g.traits.Lag)
+		w.becomeAccepted(now, now, g.traits.Lag)
 	}
 	switch {
 	case w.State == Accepted && g.shows(w):
-		w.State = Seen
+		w.becomeSeen(now, g.traits.Lag)
 	case w.ended() || g.recent(w):
 	case w.unanswered() && (g.traits.Groupless || g.reading.Target == w.From-w.done()):
 		w.Failure = failureLost
@@ -96,6 +96,10 @@ func (g *Group) followOperation(w *Write, now time.Time) {
 	ours := op.Write == w.ID
 	if shown := now.Add(g.traits.Lag); (ours || g.reading.Pending != "" && g.recent(w)) && shown.After(w.Until) {
 		w.setUntil(shown, now)
+	}
+	if ours && op.Done {
+		w.Operation = false
+		w.tookEffectBy(now, now, g.traits.Lag)
 	}
 	if !ours || !op.Failure.isSet() {
 		return
@@ -193,8 +197,8 @@ func (g *Group) shows(w *Write) bool {
 	switch {
 	case g.traits.Groupless:
 		return true
-	case w.Kind == Remove:
-		// Some clouds lower the target a while after they take the request.
+	case w.Kind == Remove || w.Operation:
+		// The target may move only a while after the cloud has taken the request.
 		return g.reached(w, w.To)
 	}
 	return g.reading.Target == w.To || g.recent(w) && g.raisedByOthers()

@@ -25,6 +25,8 @@ const (
 type Result struct {
 	// Reply is for a growth or a shrink.
 	Reply Reply
+	// Operation means that the cloud carries the write out in its own time.
+	Operation bool
 	// Created holds what a groupless cloud was asked for, whatever the Reply. A machine
 	// whose own reply was lost has only a Name.
 	Created []Subject
@@ -83,8 +85,12 @@ func (g Group) Record(sent Write, result Result, now time.Time) Group {
 	switch {
 	case !w.unanswered():
 		// A reading has got there first.
+	case reply == Taken && result.Operation:
+		// Other writers cannot ask after the operation, so they allow it as long as a late request.
+		w.Operation = true
+		w.becomeAccepted(now.Add(maxDelay), now, g.traits.Lag)
 	case reply == Taken:
-		w.becomeAccepted(now, g.traits.Lag)
+		w.becomeAccepted(now, now, g.traits.Lag)
 	case reply == NoReply, reply == Refused && w.Resends > 0:
 		w.becomeUnknown(now, g.traits.Lag)
 	case reply == Refused:

@@ -61,6 +61,11 @@ func (p *planner) waitForAnswer(w *Write, wish *Wish, own bool) Wait {
 // listed yet. All slots wait for the youngest, since the cloud does not tell them apart.
 func (g *Group) waitForEmptySlots() Wait {
 	proven := g.lastChange.Add(g.traits.Lag)
+	for i := range g.writes {
+		if w := &g.writes[i]; w.Kind == Grow && w.Until.After(proven) {
+			proven = w.Until
+		}
+	}
 	if g.traits.Lag == 0 || !g.reading.Began.Before(proven) || !slices.ContainsFunc(g.slots, slot.empty) {
 		return Wait{}
 	}

@@ -81,6 +81,8 @@ type Write struct {
 	// Existing holds a groupless cloud's machines from before a growth. Until the cloud
 	// has named the new ones, any machine that is not among these is taken for one.
 	Existing []string `json:"existing,omitempty"`
+	// Operation means that the cloud carries it out in its own time, and is not known to have finished.
+	Operation bool `json:"operation,omitempty"`
 	// Failure is why the write has failed, if the cloud said.
 	Failure Failure `json:"failure,omitzero"`
 
@@ -166,11 +168,21 @@ func (w *Write) becomeUnknown(now time.Time, lag time.Duration) {
 	w.setUntil(now.Add(maxDelay+lag), now)
 }
 
-// becomeAccepted notes that the write has reached the cloud by now. After a resend
-// another copy may still be on its way, so Until stays.
-func (w *Write) becomeAccepted(now time.Time, lag time.Duration) {
+// becomeAccepted notes that the write has reached the cloud, and takes effect by that time.
+func (w *Write) becomeAccepted(effective, now time.Time, lag time.Duration) {
 	w.State, w.SendBy, w.Existing = Accepted, time.Time{}, nil
-	if shown := now.Add(lag); w.Resends == 0 && shown.Before(w.Until) {
+	w.tookEffectBy(effective, now, lag)
+}
+
+func (w *Write) becomeSeen(now time.Time, lag time.Duration) {
+	w.State = Seen
+	w.tookEffectBy(now, now, lag)
+}
+
+// tookEffectBy brings Until forward. After a resend it stays, since another copy may still
+// be on its way.
+func (w *Write) tookEffectBy(effective, now time.Time, lag time.Duration) {
+	if shown := effective.Add(lag); w.Resends == 0 && shown.Before(w.Until) {
 		w.setUntil(shown, now)
 	}
 }

@@ -262,7 +262,7 @@ func (w *world) send(i int, mishap mishap) {
 			wish := &w.calls[c].wish
 			wish.Stopped = wish.Stopped || reply == Refused && (mishap == isRefused || p.write.Resends > 0)
 		}
-		p.result.Reply = reply
+		p.result.Reply, p.result.Operation = reply, w.cloud.kind.operations
 		for n := range maxMachines {
 			if m.machines&(1<<n) != 0 {
 				p.result.Removed[serverID(n)] = reply
