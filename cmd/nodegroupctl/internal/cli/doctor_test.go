@@ -120,7 +120,7 @@ func TestDoctorNamesTheOneGroupThatCannotBeRead(t *testing.T) {
 }
 
 func TestDoctorSaysWhatBoundsForNoGroupHoldUp(t *testing.T) {
-	inWorld(t, scalewaysim.Face, func(t *testing.T, w *world) {
+	inWorld(t, scalewaysim.Face, func(_ *testing.T, w *world) {
 		w.run("doctor", "--nodes", "1:5:Workers").exits(exitFailed).prints(`✗ scope +there are settings for "Workers"`, `! changes +cannot change: .*"Workers"`)
 	})
 }
