@@ -42,7 +42,7 @@ type configMap struct {
 func (c *configMap) exists() bool { return c.resourceVersion != "" }
 
 // api is the few requests that the journal makes. It does without client-go's typed
-// clients, which do not compile with a k8s.io/api that is newer than they are.
+// clients, which would link every API group of Kubernetes.
 type api struct {
 	client *rest.RESTClient
 	host   string
