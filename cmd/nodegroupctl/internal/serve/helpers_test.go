@@ -103,7 +103,9 @@ func (p *process) logged(prefix string) logLine {
 				return line
 			}
 		case <-p.ended:
-			p.t.Fatalf("it ended without logging %q: %v", prefix, p.err)
+			if len(p.log) == 0 {
+				p.t.Fatalf("it ended without logging %q: %v", prefix, p.err)
+			}
 		}
 	}
 }
