@@ -129,9 +129,9 @@ func (c caller) deleteSome(ctx context.Context) {
 	c.rng.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	nodes = nodes[:1+c.rng.IntN(min(3, len(nodes)))]
 
-	began, what := time.Now(), "delete"
+	began, what, onlyUnbooted := time.Now(), "delete", c.rng.IntN(4) == 0
 	var deletions []nodegroup.Deletion
-	if c.rng.IntN(4) == 0 {
+	if onlyUnbooted {
 		// These are not named to the judge: none that ran may go.
 		what = "delete unbooted"
 		deletions, err = c.client.DeleteNodes(ctx, c.group, refs(nodes), nodegroup.OnlyNeverBooted())
@@ -149,6 +149,11 @@ func (c caller) deleteSome(ctx context.Context) {
 	var summary []string
 	for i, deletion := range deletions {
 		machine, _ := c.m.cloud.Machine(cmp.Or(deletion.Node.ID, nodes[i].ID))
+		if deletion.Outcome == nodegroup.OutcomeUnknown && onlyUnbooted && machine.Marked {
+			// A marked machine is spared if it boots, though the target has been lowered for it.
+			// Deleting it later lowers that again.
+			c.m.tallies[c.group].mayHaveLowered()
+		}
 		if deletion.Outcome == nodegroup.OutcomeAccepted && !machine.Deleted.IsZero() && machine.Deleted.Before(began) {
 			switch {
 			case machine.Failure == nil:

@@ -36,8 +36,10 @@ type process struct {
 // start makes a new process the writer. It takes no step before the given time.
 func (m *model) start(writer int, at time.Time) {
 	p := &process{m: m, writer: writer, name: fmt.Sprintf("%c%d", 'A'+writer, m.started.Add(1)), thaw: at, uncounted: map[string]int{}}
-	p.ctx, p.die = context.WithCancel(transport.WithQueueing(m.t.Context(), func(r *http.Request) {
-		_ = p.step(r.Context(), "queue "+nameOf(r)) // The transport looks at the context itself.
+	p.ctx, p.die = context.WithCancel(transport.WithQueueing(m.t.Context(), func(q transport.Queued) {
+		// Requests to one URL differ in their bodies, and a list from a write's read in its priority.
+		name := fmt.Sprint("queue ", nameOf(q.Request), " ", q.Priority, " ", string(q.Body))
+		_ = p.step(q.Request.Context(), name) // The transport looks at the context itself.
 	}))
 	opts := []nodegroup.Option{
 		nodegroup.WithHTTPClient(&http.Client{Transport: network{p}}),

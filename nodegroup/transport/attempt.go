@@ -42,6 +42,7 @@ func (c *call) prepare(template *http.Request) (attempt, *Error) {
 		if err := c.Sign(req, c.body); err != nil {
 			return attempt{}, &Error{Verdict: Final, Err: fmt.Errorf("signing the request: %w", scrub(err, req))}
 		}
+		c.op.announce()
 		if failure := c.op.askGate(); failure != nil {
 			return attempt{}, failure
 		}

@@ -257,7 +257,7 @@ func TestQueueing(t *testing.T) {
 		client, cloud := newClient(t, Config{Limits: Limits{WriteRate: 0.1}}, status(200))
 		held := make(chan error)
 		go func() {
-			held <- do(WithQueueing(t.Context(), func(*http.Request) { time.Sleep(time.Second) }), client, Once)
+			held <- do(WithQueueing(t.Context(), func(Queued) { time.Sleep(time.Second) }), client, Once)
 		}()
 		time.Sleep(time.Millisecond)
 		require.NoError(t, do(t.Context(), client, Once))

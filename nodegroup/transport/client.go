@@ -106,8 +106,8 @@ func defaultTransport() *http.Transport {
 // Do sends req and returns a 2xx response whose body is already in memory, or
 // else an [*Error]. It reads and closes req.Body, and changes nothing in req.
 func (c *Client) Do(req *http.Request) (*http.Response, error) {
-	op := operationOf(req)
 	body, err := requestBody(req)
+	op := operationOf(req, body)
 	if err != nil {
 		return nil, &Error{Op: op.name, Verdict: Final, Err: fmt.Errorf("reading the request: %w", err)}
 	}

@@ -50,10 +50,18 @@ func WithGate(ctx context.Context, gate func() error) context.Context {
 	return context.WithValue(ctx, gateKey{}, gate)
 }
 
-// WithQueueing has queueing called before each attempt joins a queue of the limiter,
-// of which a write passes two. It may block, to set the order of concurrent requests,
-// and must not change the request.
-func WithQueueing(ctx context.Context, queueing func(*http.Request)) context.Context {
+// Queued is a request on its way out. Nothing in it may be changed.
+type Queued struct {
+	Request *http.Request
+	Body    []byte
+	// Priority says that it has [WithPriority].
+	Priority bool
+}
+
+// WithQueueing has queueing called wherever concurrent requests compete: before an
+// attempt joins a queue of the limiter, and after it is signed. It may block, to set
+// their order.
+func WithQueueing(ctx context.Context, queueing func(Queued)) context.Context {
 	return context.WithValue(ctx, queueingKey{}, queueing)
 }
 
@@ -69,18 +77,18 @@ type operation struct {
 	replay   Replay
 	priority bool
 	gate     func() error
-	// announce is called before the request joins a queue of the limiter.
+	// announce calls the function of [WithQueueing].
 	announce func()
 }
 
-func operationOf(req *http.Request) operation {
+func operationOf(req *http.Request, body []byte) operation {
 	ctx := req.Context()
 	op, _ := ctx.Value(opKey{}).(operation)
 	op.priority, _ = ctx.Value(priorityKey{}).(bool)
 	op.gate, _ = ctx.Value(gateKey{}).(func() error)
 	op.announce = func() {}
-	if queueing, ok := ctx.Value(queueingKey{}).(func(*http.Request)); ok {
-		op.announce = func() { queueing(req) }
+	if queueing, ok := ctx.Value(queueingKey{}).(func(Queued)); ok {
+		op.announce = func() { queueing(Queued{req, body, op.priority}) }
 	}
 
 	method := req.Method
