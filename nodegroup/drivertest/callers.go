@@ -106,7 +106,7 @@ func (c caller) resize(ctx context.Context, what string, change nodegroup.Change
 		c.report(ctx, "read", err)
 		return
 	}
-	_ = c.step(ctx, c.name) // A call that has ended is made too.
+	_ = c.step(c.ctx, c.name) // A call that has ended is made too.
 	began := time.Now()
 	resized, err := c.client.Resize(ctx, c.group, change)
 	c.report(ctx, fmt.Sprintf("%s %+v", what, resized), err)
@@ -123,7 +123,7 @@ func (c caller) deleteSome(ctx context.Context) {
 		c.report(ctx, "read", err)
 		return
 	}
-	_ = c.step(ctx, c.name) // A call that has ended is made too.
+	_ = c.step(c.ctx, c.name) // A call that has ended is made too.
 	// Few of the nodes are picked from, so that callers often name the same one.
 	nodes = nodes[max(0, len(nodes)-4):]
 	c.rng.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })

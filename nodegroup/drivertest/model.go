@@ -166,13 +166,13 @@ func (m *model) callAndStrike() {
 	victim, lifetime := &m.writers[m.rng.IntN(len(m.writers))], m.delay(m.rng)
 	m.runners.Go(func() {
 		sleep(m.round, lifetime)
-		if m.sequencer.wait("kill"); m.round.Err() == nil {
+		if m.sequencer.wait(m.round, "kill"); m.round.Err() == nil {
 			victim.Load().kill("between steps")
 		}
 	})
 	seed, callers := m.rng.Uint64(), max(3, 2*len(m.writers))
 	together(callers, func(i int) { m.makeCalls(i%len(m.writers), i, callsPerRound/callers, seeded(seed, uint64(i))) }) //nolint:gosec // It is not negative.
-	m.sequencer.wait("end")
+	m.sequencer.wait(m.round, "end")
 	end()
 	m.runners.Wait()
 }

@@ -23,9 +23,9 @@ func (n network) RoundTrip(r *http.Request) (*http.Response, error) {
 	m, name, writes := n.m, nameOf(r), sim.IsWrite(r)
 	var fault sim.Fault
 	if n.ctx.Err() == nil {
-		m.sequencer.wait(n.name + " send " + name)
+		m.sequencer.wait(r.Context(), n.name+" send "+name)
 	}
-	if n.ctx.Err() == nil {
+	if n.ctx.Err() == nil && r.Context().Err() == nil {
 		limit := maxFreeze
 		if writes {
 			limit = m.longestDelay(r.Context())

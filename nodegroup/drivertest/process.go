@@ -66,8 +66,10 @@ func (p *process) mayRun() {
 // step waits out any freeze, and then for the process's turn. Deadlines pass unnoticed
 // while it is frozen.
 func (p *process) step(ctx context.Context, name string) error {
-	for p.ctx.Err() == nil {
-		p.m.sequencer.wait(p.name + " " + name)
+	for until := ctx; p.ctx.Err() == nil; until = p.ctx {
+		if p.m.sequencer.wait(until, p.name+" "+name); until.Err() != nil {
+			break
+		}
 		p.mu.Lock()
 		frozen := time.Until(p.thaw)
 		p.mu.Unlock()

@@ -28,6 +28,7 @@ type sequencer struct {
 type step struct {
 	// name tells the step from others that may wait with it.
 	name    string
+	ctx     context.Context
 	proceed chan struct{}
 }
 
@@ -35,15 +36,15 @@ func newSequencer(rng *rand.Rand) *sequencer {
 	return &sequencer{rng: rng, arrived: make(chan struct{}, 1)}
 }
 
-// wait returns when every other goroutine is blocked. Without a sequencer, as in real
-// time, it returns at once.
-func (s *sequencer) wait(name string) {
+// wait returns when every other goroutine is blocked, or soon after ctx ends. Without a
+// sequencer, as in real time, it returns at once.
+func (s *sequencer) wait(ctx context.Context, name string) {
 	if s == nil {
 		return
 	}
 	proceed := make(chan struct{})
 	s.mu.Lock()
-	s.waiting = append(s.waiting, step{name, proceed})
+	s.waiting = append(s.waiting, step{name, ctx, proceed})
 	s.mu.Unlock()
 	select {
 	case s.arrived <- struct{}{}:
@@ -60,7 +61,7 @@ func (s *sequencer) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		for synctest.Wait(); s.anyWaits(); synctest.Wait() {
+		for s.anyWaits() {
 			time.Sleep(time.Duration(1 + s.rng.Int64N(int64(maxStepGap))))
 			synctest.Wait()
 			s.releaseOne()
@@ -68,10 +69,27 @@ func (s *sequencer) run(ctx context.Context) {
 	}
 }
 
+// anyWaits lets all goroutines come to rest, and reports whether one wants a turn.
+// Contexts that end together do so in any order, so a step that has only just missed the
+// end of its own must cost no turn.
 func (s *sequencer) anyWaits() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.waiting) > 0
+	for {
+		synctest.Wait()
+		s.mu.Lock()
+		before := len(s.waiting)
+		s.waiting = slices.DeleteFunc(s.waiting, func(waiter step) bool {
+			ended := waiter.ctx.Err() != nil
+			if ended {
+				close(waiter.proceed)
+			}
+			return ended
+		})
+		after := len(s.waiting)
+		s.mu.Unlock()
+		if after == before {
+			return after > 0
+		}
+	}
 }
 
 func (s *sequencer) releaseOne() {

@@ -23,10 +23,10 @@ type attempt struct {
 // prepare does all that comes before the network, so its errors mean "not sent".
 func (c *call) prepare(template *http.Request) (attempt, *Error) {
 	ctx := template.Context()
+	c.op.announce()
 	if err := ctx.Err(); err != nil {
 		return attempt{}, &Error{Verdict: Final, Err: err}
 	}
-	c.op.announce()
 	queued := time.Now()
 	ticket, failure := c.Limiter.admit(ctx, c.op)
 	if failure != nil {
