@@ -148,7 +148,9 @@ func (g *groupState) saveIntent(ctx context.Context, w ledger.Write, entry ledge
 		return nil
 	}
 	// Should the save land after all, our next one says that the write was never sent.
-	g.ledger = g.ledger.Intend(w).Record(w, ledger.Unsent(w), time.Now())
+	if w.Kind != ledger.Dismiss {
+		g.ledger = g.ledger.Intend(w).Record(w, ledger.Unsent(w), time.Now())
+	}
 	return journalError("cannot be written", err)
 }
 

@@ -112,3 +112,18 @@ func TestAnEntryThatCannotBeUnderstoodStopsWritesButNotReads(t *testing.T) {
 		})
 	}
 }
+
+func TestADismissalThatMayNotHaveBeenSavedIsUnknown(t *testing.T) {
+	journal := &faultyJournal{}
+	onScript(t, reading("g", 1, "1"), func(s script) {
+		require.NoError(s.t, s.resize(time.Second, nodegroup.By(1)))
+		time.Sleep(2 * scriptedLag)
+		require.Equal(s.t, []nodegroup.State{"running", "failed"}, s.states())
+
+		journal.faults = []saveFault{notSaved}
+		require.ErrorIs(s.t, s.resize(time.Second, nodegroup.By(-1)), nodegroup.ErrOutcomeUnknown)
+		assert.Equal(s.t, []nodegroup.State{"running", "failed"}, s.states())
+		require.NoError(s.t, s.resize(time.Second, nodegroup.To(1)))
+		assert.Equal(s.t, []nodegroup.State{"running"}, s.states())
+	}, nodegroup.WithJournal(journal))
+}

@@ -74,10 +74,10 @@ func (r *round) prepare(ctx context.Context) *Error {
 			r.c.unlock()
 			return errOvertaken
 		}
-		planned, entry := r.plan()
+		earlier, entry := r.plan()
 		r.c.unlock()
 		if len(r.senders) > 0 {
-			r.commit(planned, entry)
+			r.commit(earlier, entry)
 		}
 		return nil
 	})
@@ -98,9 +98,9 @@ func (r *round) observeOwn(reading Reading, op ledger.Operation) {
 // has probably waited or been retried.
 const maxRoundTrip = 4 * time.Second
 
-// plan asks the ledger what to do for the calls. It returns the senders' wishes as they will
-// be once the entry is saved. Client.mu is held.
-func (r *round) plan() (planned []ledger.Wish, entry ledger.Entry) {
+// plan asks the ledger what to do for the calls. It returns the entry to save, and the senders'
+// wishes from before the plan. Client.mu is held.
+func (r *round) plan() (earlier []ledger.Wish, entry ledger.Entry) {
 	now := time.Now()
 	var wishers []*call
 	var wishes []ledger.Wish
@@ -117,17 +117,17 @@ func (r *round) plan() (planned []ledger.Wish, entry ledger.Entry) {
 	plan := r.ledger.Plan(wishes, limits, now)
 	for i, call := range wishers {
 		if _, sends := slices.BinarySearch(plan.Senders, i); sends {
-			r.senders, planned = append(r.senders, call), append(planned, plan.Wishes[i])
-		} else {
-			call.wish = plan.Wishes[i]
-			call.schedule(now)
+			r.senders, earlier, call.saved = append(r.senders, call), append(earlier, call.wish), r.saved
 		}
+		call.wish = plan.Wishes[i]
+		call.schedule(now)
 	}
 	if len(r.senders) > 0 {
 		r.write, entry = plan.Write, r.ledger.Intend(plan.Write).Entry(now)
+		r.splitIntoRequests()
 		r.queue.answer()
 	}
-	return planned, entry
+	return earlier, entry
 }
 
 // admit makes the checks that need more than the ledger knows, and reports whether the
@@ -150,29 +150,26 @@ func (r *round) admit(call *call, now time.Time) bool {
 }
 
 // commit saves the write as intended. If that fails, the round has no senders.
-func (r *round) commit(planned []ledger.Wish, entry ledger.Entry) {
+func (r *round) commit(earlier []ledger.Wish, entry ledger.Entry) {
 	ctx, cancel := whileAnyWaits(r.senders)
 	defer cancel()
 	failure := r.saveIntent(ctx, r.write, entry)
+	if failure == nil {
+		return
+	}
 
 	r.c.mu.Lock()
 	defer r.c.unlock()
 	for i, call := range r.senders {
-		switch {
-		case failure == nil:
-			call.wish, call.saved = planned[i], r.saved
-			call.schedule(time.Now())
-		case failure == errOvertaken || call.ctx.Err() != nil:
-			call.setback = failure
-		default:
+		// A dismissal is nothing but its save, and one that has failed may land after all.
+		if failure == errOvertaken || r.write.Kind != ledger.Dismiss {
+			call.wish = earlier[i]
+		}
+		if call.requests, call.setback = nil, failure; failure != errOvertaken && call.ctx.Err() == nil {
 			call.end(failure)
 		}
 	}
-	if failure != nil {
-		r.senders = nil
-		return
-	}
-	r.splitIntoRequests()
+	r.senders = nil
 }
 
 // saveResult saves how the write went, or what the reading has shown of earlier ones. If

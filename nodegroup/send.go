@@ -40,7 +40,8 @@ func (r *request) covers(machine string) bool {
 
 // splitIntoRequests tells each sender which requests are its own. Client.mu is held.
 func (r *round) splitIntoRequests() {
-	r.requests = []*request{{started: r.write.Resends > 0}}
+	// An earlier copy of a resend has left, and a dismissal takes effect as it is saved.
+	r.requests = []*request{{started: r.write.Resends > 0 || r.write.Kind == ledger.Dismiss}}
 	byMachine := map[string]*request{}
 	for _, subject := range r.write.Machines {
 		if last := r.requests[len(r.requests)-1]; r.batchSize > 0 && len(last.machines) == r.batchSize {

@@ -31,7 +31,9 @@ func (p *planner) planResize(wish *Wish) {
 	if wish.Verb == ResizeTo {
 		delta = wish.Size - size
 	}
-	wish.From = size - wish.Moved
+	if wish.Moved == 0 || wish.Verb == ResizeTo {
+		wish.From = size - wish.Moved
+	}
 	// A change that somebody else has begun may still move the target.
 	sizeIsSure := p.reading.Pending == "" || p.lastRecent() != nil
 	earlier := p.waitForEarlierWrites(wish)
@@ -138,7 +140,9 @@ func (p *planner) planGrowth(wish *Wish, size, n int) {
 	case merged > 0 && (wish.alone || size+merged+n > p.limits.Max):
 		wish.wait(p.nextPlan())
 	case p.join(wish, Grow, false):
-		wish.From += merged
+		if wish.Moved == 0 {
+			wish.From += merged
+		}
 		wish.share, p.exclusive = share{write: w.ID, first: merged, count: n}, wish.alone
 		w.To += n
 	}

@@ -32,7 +32,8 @@ type Wish struct {
 	// once it would need that.
 	Stopped bool
 
-	// Moved is what a resize is known to have changed, and From the size without that.
+	// From is the size that a resize began with, and Moved what it is known to have changed.
+	// If others resize meanwhile, ResizeTo moves From, so that the two add up to its size.
 	From, Moved int
 	// Done means that the wish has ended: with Refusal if that is set, and otherwise well.
 	Done    bool
