@@ -1,6 +1,7 @@
 package drivertest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,7 +52,11 @@ func play(t *testing.T, h Harness) (lines []string) {
 		seeds, rounds = (calls+callsPerSeed-1)/callsPerSeed, roundsPerSeed
 	}
 	for i := range seeds {
-		playSeed(t, h, seed+i, rounds, func(m *model) { lines = append(lines, m.history.lines(m.cloud.Requests(nil), false)...) })
+		playSeed(t, h, seed+i, rounds, func(m *model) {
+			for _, line := range m.history.lines(m.cloud.Requests(nil), false) {
+				lines = append(lines, fmt.Sprint("seed ", seed+i, line))
+			}
+		})
 	}
 	require.NotEmpty(t, lines)
 	return lines
