@@ -24,6 +24,8 @@ type process struct {
 	// ctx ends when it dies.
 	ctx context.Context
 	die context.CancelFunc
+	// requests holds the time of each request's first step.
+	requests sync.Map
 
 	mu sync.Mutex
 	// thaw is when its freeze ends.
@@ -36,11 +38,7 @@ type process struct {
 // start makes a new process the writer. It takes no step before the given time.
 func (m *model) start(writer int, at time.Time) {
 	p := &process{m: m, writer: writer, name: fmt.Sprintf("%c%d", 'A'+writer, m.started.Add(1)), thaw: at, uncounted: map[string]int{}}
-	p.ctx, p.die = context.WithCancel(transport.WithQueueing(m.t.Context(), func(q transport.Queued) {
-		// Requests to one URL differ in their bodies, and a list from a write's read in its priority.
-		name := fmt.Sprint("queue ", nameOf(q.Request), " ", q.Priority, " ", string(q.Body))
-		_ = p.step(q.Request.Context(), name) // The transport looks at the context itself.
-	}))
+	p.ctx, p.die = context.WithCancel(transport.WithQueueing(m.t.Context(), p.queue))
 	opts := []nodegroup.Option{
 		nodegroup.WithHTTPClient(&http.Client{Transport: network{p}}),
 		nodegroup.WithRetry(transport.Policy{Jitter: clockSource{}}),
@@ -51,6 +49,19 @@ func (m *model) start(writer int, at time.Time) {
 	}
 	p.client = m.connect(opts...)
 	m.writers[writer].Store(p)
+}
+
+// queue is a request's step inside the transport. Requests to one URL differ at first in their
+// bodies, or a list from a write's read in its priority. Later they differ in when that was.
+func (p *process) queue(q transport.Queued) {
+	name, known := p.requests.Load(q.Request)
+	if !known {
+		name = fmt.Sprint(nameOf(q.Request), " ", q.Priority, " ", string(q.Body))
+	}
+	_ = p.step(q.Request.Context(), fmt.Sprint("queue ", name)) // The transport looks at the context itself.
+	if !known {
+		p.requests.Store(q.Request, time.Now().UnixNano())
+	}
 }
 
 // mayRun has every other process keep its snapshot fresh for the rest of the round.
