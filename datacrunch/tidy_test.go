@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -118,25 +117,24 @@ func TestCleanUpSparesTheScriptOfAnotherProcessesCreate(t *testing.T) {
 	}
 }
 
-func TestACreateSharesNoScriptWithAMachineThatAnotherProcessHasDeleted(t *testing.T) {
-	inWorld(t, variant("lagging lists"), Group{}, func(w *world) {
-		journal := nodegroup.WithJournal(new(nodegroup.MemoryJournal))
-		w.client = w.connect(w.config, journal)
-		nodes := w.boot(1)
-		time.Sleep(bootTime)
-		w.cloud.Inject(sim.Fault{
-			Match: func(r sim.Request) bool {
-				return r.Method == http.MethodDelete && strings.HasSuffix(r.Path, "/scripts")
-			},
-			Before: func() {
-				_, err := w.connect(w.config, journal).Resize(w.Context(), gpu, nodegroup.By(1))
-				assert.NoError(w, err)
-			},
+func TestACreateSharesNoScriptWithAMachineThatAnotherProcessDeletes(t *testing.T) {
+	for before, method := range map[string]string{"the machine": http.MethodPut, "its script": http.MethodDelete} {
+		t.Run("just before "+before+" goes", func(t *testing.T) {
+			inWorld(t, variant("lagging lists"), Group{}, func(w *world) {
+				journal := nodegroup.WithJournal(new(nodegroup.MemoryJournal))
+				w.client = w.connect(w.config, journal)
+				nodes := w.boot(1)
+				time.Sleep(bootTime)
+				w.cloud.Inject(sim.Fault{Match: func(r sim.Request) bool { return r.Method == method }, Before: func() {
+					_, err := w.connect(w.config, journal).Resize(w.Context(), gpu, nodegroup.By(1))
+					assert.NoError(w, err)
+				}})
+				w.delete(nodes...)
+				require.Len(w, w.machines(), 1)
+				assert.Empty(w, w.account.Leaks())
+			})
 		})
-		w.delete(nodes...)
-		require.Len(w, w.machines(), 1)
-		assert.Empty(w, w.account.Leaks())
-	})
+	}
 }
 
 func TestAWriteSparesTheScriptThatAnotherProcessHasJustStored(t *testing.T) {

@@ -142,7 +142,8 @@ type UnbootedRemover interface {
 
 // NodeGrower is a [Handle] whose growth depends on the group's nodes. Client calls
 // GrowBeside in place of Grow, with the nodes as it sees them: unlike a lagging list,
-// they show the recent deletions of every writer that shares the journal.
+// they show the recent deletions of every writer that shares the journal. A machine
+// whose deletion is unanswered is left out.
 type NodeGrower interface {
 	GrowBeside(ctx context.Context, n int, nodes []Node) (Receipt, error)
 }

@@ -157,10 +157,7 @@ func (r *round) callDriver(ctx context.Context, req *request) (Receipt, error) {
 	switch r.write.Kind {
 	case ledger.Grow:
 		if grower, can := r.handle.(NodeGrower); can {
-			r.c.mu.RLock()
-			nodes := slices.Clone(r.nodes)
-			r.c.mu.RUnlock()
-			return grower.GrowBeside(ctx, r.write.To-r.write.From, nodes)
+			return grower.GrowBeside(ctx, r.write.To-r.write.From, r.stayingNodes())
 		}
 		return r.handle.Grow(ctx, r.write.To-r.write.From)
 	case ledger.Shrink:
@@ -173,6 +170,21 @@ func (r *round) callDriver(ctx context.Context, req *request) (Receipt, error) {
 	default:
 		return Receipt{}, nil
 	}
+}
+
+// stayingNodes returns the nodes without the machines that an unanswered removal may delete.
+func (r *round) stayingNodes() []Node {
+	r.c.mu.RLock()
+	defer r.c.mu.RUnlock()
+	going := map[string]bool{}
+	for _, w := range r.ledger.Entry(time.Now()).Writes {
+		if w.Kind == ledger.Remove && (w.State == ledger.Intended || w.State == ledger.Unknown) {
+			for _, machine := range w.Machines {
+				going[machine.ID] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(r.nodes), func(node Node) bool { return going[node.ID] })
 }
 
 func (r *round) logRequest(req *request, failure *Error) {
