@@ -45,7 +45,17 @@ func carrier(client *transport.Client) func(context.Context, Call, func() error)
 			replay = transport.Once
 		}
 		id, results := sim.NewID(), make(chan error, 16)
-		errands.Store(id, func() { results <- apply() })
+		// A read fills its caller's variables, so one that arrives after the call must not run.
+		var mu sync.Mutex
+		returned := false
+		defer func() { mu.Lock(); returned = true; mu.Unlock() }()
+		errands.Store(id, func() {
+			mu.Lock()
+			defer mu.Unlock()
+			if !returned || replay != transport.Read {
+				results <- apply()
+			}
+		})
 		time.AfterFunc(time.Hour, func() { errands.Delete(id) })
 		url := sim.URL + "/" + string(call.Op) + "/" + call.Group + "?" + strings.Join(call.Nodes, ",")
 		req, err := http.NewRequestWithContext(transport.WithOp(ctx, string(call.Op), replay), method, url, strings.NewReader(id))
