@@ -27,7 +27,9 @@ func (j journalLink) Load(ctx context.Context, key string) (data []byte, version
 	return data, version, nil
 }
 
-func (j journalLink) Save(ctx context.Context, key string, data []byte, version string) (saved string, _ error) {
+func (j journalLink) Save(ctx context.Context, key string, data []byte, version string) (string, error) {
+	// A save that lands late sets this after the call has returned.
+	var saved string
 	err := j.call(ctx, "save "+key, true, func() (err error) {
 		if saved, err = j.m.journal.Save(ctx, key, data, version); err == nil {
 			j.m.history.addWith(lastWrite(data), "    %s saves %s", j.name, key)
