@@ -17,10 +17,21 @@ const (
 	// less and less often.
 	firstPoll = 100 * time.Millisecond
 	lastPoll  = 2 * time.Second
+	// maxConflictDoublings keeps the pause after a conflict at about a second or two.
+	maxConflictDoublings = 5
 )
 
 // call is one call of Resize or DeleteNodes, or a sweep, in its group's queue. Client.mu
 // guards it once it is there.
+//
+// It leaves the queue in one of three ways:
+//
+//	wish.Done   the ledger has answered it
+//	over        the executor has, with the error in stopped
+//	ctx ended   its caller has gone, and is told the last setback
+//
+// Before that it may be stopped: nothing more is sent for it, but it still waits to learn
+// what became of a write that got no reply.
 type call struct {
 	ctx context.Context
 	// group is the name that the caller used.
@@ -35,14 +46,14 @@ type call struct {
 	done    chan struct{}
 	// requests are those of the write that is being sent for it.
 	requests []*request
-	// saved is that of the last round that wrote for it, or nil.
-	saved <-chan struct{}
+	// resultSaved is that of the last round that wrote for it, or nil.
+	resultSaved <-chan struct{}
 
 	// due is when it wants the next round. While it is resting, after the cloud has put it
 	// off, it takes no part in an earlier one.
-	due             time.Time
-	resting         bool
-	polls, failures int
+	due                        time.Time
+	resting                    bool
+	polls, failures, conflicts int
 
 	// setback is why it is still waiting, and lost the last request that got no reply.
 	setback, lost *Error
@@ -94,11 +105,13 @@ func (call *call) nextPoll() time.Duration {
 // schedule sets the next round for a wish that the ledger has told to wait.
 func (call *call) schedule(now time.Time) {
 	wait := call.wish.Wait
-	if call.due, call.resting = now, false; call.finished() || wait.Reason == "" {
+	call.due, call.resting = now, false
+	if call.finished() || wait.Reason == "" {
 		return
 	}
 	call.setback = busyUntil(wait.Reason, wait.Until)
-	if call.due = wait.Until; wait.Poll {
+	call.due = wait.Until
+	if wait.Poll {
 		if next := now.Add(call.nextPoll()); !wait.Until.After(now) || next.Before(wait.Until) {
 			call.due = next
 		}
@@ -144,6 +157,15 @@ func (call *call) backOff(failure *Error, policy transport.Policy) {
 	}
 }
 
+// overtaken has the call try again after another writer has saved first: at once the first
+// time, and then after a random pause, so that many writers do not keep undoing each other.
+func (call *call) overtaken(policy transport.Policy) {
+	call.setback = errOvertaken
+	if call.conflicts++; call.conflicts > 1 {
+		call.due = time.Now().Add(policy.Backoff(min(call.conflicts-1, maxConflictDoublings)))
+	}
+}
+
 // failure returns why the call has ended short of its wish, or nil.
 func (call *call) failure(g *groupState) *Error {
 	wish := &call.wish
@@ -153,7 +175,7 @@ func (call *call) failure(g *groupState) *Error {
 	case wish.Done && wish.Refusal.Cause != ledger.Stop:
 		return g.refusalError(wish.Refusal)
 	case call.finished():
-		return call.stopped
+		return call.stopped.because(call.ctx.Err())
 	}
 	return cmp.Or(call.setback, Errorf(ErrUnavailable, "the caller gave up")).because(call.ctx.Err())
 }

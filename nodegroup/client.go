@@ -162,7 +162,7 @@ func (c *Client) Nodes(ctx context.Context, group string) ([]Node, error) {
 	var unread *Error
 	err := c.readGroup(ctx, group, func(g *groupState) {
 		if shared = g.nodes; g.group.Observed.IsZero() {
-			unread = g.listErr
+			unread = g.readErr
 		}
 	})
 	if unread != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
 )
@@ -14,7 +15,9 @@ type namedNode struct {
 	keys []string
 	// node is what it was found to be, or zero.
 	node Node
-	// refused is the cloud's last word on it, if that keeps it.
+	// unsearched is why it may be a node of another group that the snapshot lacks.
+	unsearched *Error
+	// refused is why it is kept, if that was not the ledger's choice.
 	refused *Error
 }
 
@@ -67,20 +70,37 @@ func (c *Client) groupToDeleteFrom(call *call) (*groupState, error) {
 	if err != nil {
 		return nil, err
 	}
-	var unknown []wanted
+	c.lookInOtherGroups(call, arrived)
+	return g, nil
+}
+
+// lookInOtherGroups lists the groups if the call names a node that the snapshot lacks. A new
+// node of another group must be refused, and not called gone.
+func (c *Client) lookInOtherGroups(call *call, arrived uint64) {
+	var unknown []*namedNode
+	var wants []wanted
 	c.mu.RLock()
-	for _, named := range call.named {
+	for i := range call.named {
+		named := &call.named[i]
 		if e, err := c.nodes.find(named.ref, named.keys); e == nil && err == nil {
-			unknown = append(unknown, wanted{node: named.ref.String()})
+			unknown, wants = append(unknown, named), append(wants, wanted{node: named.ref.String()})
 		}
 	}
 	c.mu.RUnlock()
-	if len(unknown) > 0 {
-		// A new node of another group must be refused, and not called gone. The group's own
-		// read decides what is deleted, so this may fail.
-		_ = c.listSinceAsked(call.ctx, arrived, unknown...)
+	if len(unknown) == 0 {
+		return
 	}
-	return g, nil
+	// The call's other nodes need no list, so it leaves them half of the time.
+	ctx, cancel := context.WithTimeout(call.ctx, time.Until(call.wish.Deadline)/2)
+	defer cancel()
+	err := c.listSinceAsked(ctx, arrived, wants...)
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, named := range unknown {
+		if named.unsearched = c.unreadable(); err != nil {
+			named.unsearched = classify(err)
+		}
+	}
 }
 
 // outcome returns what became of the call's ith node. failure is that of the whole call.
@@ -132,6 +152,8 @@ func (r *round) resolve(call *call) bool {
 		case call.arrived > r.began.tick:
 			// Only a reading that began after the question can say that a node is gone.
 			return false
+		case named.unsearched != nil && named.node.ID == "":
+			d.Outcome, named.refused = ledger.Kept, named.unsearched
 		default:
 			d.ID = cmp.Or(d.ID, named.ref.ID, named.ref.ProviderID)
 		}
@@ -141,7 +163,7 @@ func (r *round) resolve(call *call) bool {
 
 // find looks a reference up until it is found, and then follows that node, so that a name
 // that is reused while the call waits cannot point it at another machine.
-func (r *round) find(named *namedNode) (*entry, *Error) {
+func (r *round) find(named *namedNode) (*indexedNode, *Error) {
 	found := named.node
 	if found.ID == "" {
 		return r.c.nodes.find(named.ref, named.keys)

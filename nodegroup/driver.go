@@ -70,7 +70,7 @@ type Reading struct {
 	Failure Failure
 	// Untidy says that the handle's [Tidier] has work to do.
 	Untidy bool
-	// Handle acts on the group as it was read.
+	// Handle acts on the group as it was read. It is needed beside Err too.
 	Handle Handle
 }
 

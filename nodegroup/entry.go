@@ -86,8 +86,8 @@ func journalError(what string, err error) *Error {
 	return failure
 }
 
-// take hands the ledger an entry that was loaded under the journal's turn. Client.mu is held.
-func (g *groupState) take(l loaded) {
+// applyEntry hands the ledger an entry that was loaded under the journal's turn. Client.mu is held.
+func (g *groupState) applyEntry(l loaded) {
 	if l.key == g.key && l.version != g.version {
 		g.ledger, g.version = g.ledger.Load(l.entry, time.Now()), l.version
 	}
@@ -104,7 +104,7 @@ func (g *groupState) follow(ctx context.Context) *Error {
 	if l.version != g.version {
 		g.written = g.c.now().tick
 	}
-	g.take(l)
+	g.applyEntry(l)
 	return nil
 }
 
@@ -144,11 +144,11 @@ func (g *groupState) saveIntent(ctx context.Context, w ledger.Write, entry ledge
 	g.c.mu.Lock()
 	defer g.c.unlock()
 	if unreadable == nil && l.entry.Has(w) {
-		g.take(l)
+		g.applyEntry(l)
 		return nil
 	}
-	// Should the save land after all, our next one says that the write was never sent.
-	if w.Kind != ledger.Dismiss {
+	// Should the save land after all, our next one says that a new write was never sent.
+	if w.Kind != ledger.Dismiss && w.Resends == 0 {
 		g.ledger = g.ledger.Intend(w).Record(w, ledger.Unsent(w), time.Now())
 	}
 	return journalError("cannot be written", err)

@@ -2,24 +2,24 @@ package nodegroup
 
 import "slices"
 
-// entry is a node of the snapshot, with the keys that find it.
-type entry struct {
+// indexedNode is a node of the snapshot, with the keys that find it.
+type indexedNode struct {
 	group   *groupState
 	node    *Node
 	aliases []string
 }
 
-// index finds entries in every group. A key may have several: clouds do not
+// index finds nodes in every group. A key may have several: clouds do not
 // promise that names, or IDs made of them, are unique.
 type index struct {
-	byKey, byName map[string][]*entry
+	byKey, byName map[string][]*indexedNode
 }
 
-func newIndex() index { return index{map[string][]*entry{}, map[string][]*entry{}} }
+func newIndex() index { return index{map[string][]*indexedNode{}, map[string][]*indexedNode{}} }
 
-func (x index) add(e *entry) {
-	x.update(e, func(list []*entry) []*entry {
-		// An entry may have the same key twice.
+func (x index) add(e *indexedNode) {
+	x.update(e, func(list []*indexedNode) []*indexedNode {
+		// A node may have the same key twice.
 		if len(list) > 0 && list[len(list)-1] == e {
 			return list
 		}
@@ -27,14 +27,14 @@ func (x index) add(e *entry) {
 	})
 }
 
-func (x index) remove(e *entry) {
-	x.update(e, func(list []*entry) []*entry {
-		return slices.DeleteFunc(list, func(other *entry) bool { return other == e })
+func (x index) remove(e *indexedNode) {
+	x.update(e, func(list []*indexedNode) []*indexedNode {
+		return slices.DeleteFunc(list, func(other *indexedNode) bool { return other == e })
 	})
 }
 
-func (x index) update(e *entry, change func([]*entry) []*entry) {
-	apply := func(table map[string][]*entry, key string) {
+func (x index) update(e *indexedNode, change func([]*indexedNode) []*indexedNode) {
+	apply := func(table map[string][]*indexedNode, key string) {
 		if key == "" {
 			return
 		}
@@ -53,7 +53,7 @@ func (x index) update(e *entry, change func([]*entry) []*entry) {
 }
 
 // set gives e a newer node, and indexes it again if its keys changed.
-func (x index) set(e *entry, node *Node, aliases []string) {
+func (x index) set(e *indexedNode, node *Node, aliases []string) {
 	if was := e.node; was != nil {
 		if was.ProviderID == node.ProviderID && was.Name == node.Name && slices.Equal(e.aliases, aliases) {
 			e.node = node
@@ -65,10 +65,10 @@ func (x index) set(e *entry, node *Node, aliases []string) {
 	x.add(e)
 }
 
-// find returns the one entry that the reference and its keys point at, or nil.
-func (x index) find(ref NodeRef, keys []string) (*entry, *Error) {
-	var found, other *entry
-	consider := func(list []*entry) {
+// find returns the one node that the reference and its keys point at, or nil.
+func (x index) find(ref NodeRef, keys []string) (*indexedNode, *Error) {
+	var found, other *indexedNode
+	consider := func(list []*indexedNode) {
 		for _, e := range list {
 			if found == nil {
 				found = e

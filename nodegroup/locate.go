@@ -1,6 +1,7 @@
 package nodegroup
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -33,7 +34,7 @@ func foreign(ref NodeRef, keys []string) bool {
 	return len(keys) == 0 && ref.ID == "" && (ref.ProviderID != "" || ref.Name == "")
 }
 
-func (c *Client) findNode(ref NodeRef, keys []string) (*entry, *Error) {
+func (c *Client) findNode(ref NodeRef, keys []string) (*indexedNode, *Error) {
 	e, err := c.nodes.find(ref, keys)
 	if e == nil && err == nil {
 		err = Errorf(ErrNotFound, "no node %q", ref.String())
@@ -73,15 +74,19 @@ func (c *Client) search(ctx context.Context, want wanted, find func() *Error) er
 	if missing = find(); missing == nil {
 		return nil
 	}
-	if c.listErr != nil {
-		return c.listErr
+	if want.node == "" {
+		return cmp.Or(c.listErr, missing)
 	}
+	return cmp.Or(c.unreadable(), missing)
+}
+
+// unreadable returns why the snapshot may lack a node of some group, or nil. Client.mu is held.
+func (c *Client) unreadable() *Error {
+	failure := c.listErr
 	for _, g := range c.sorted {
-		if g.listErr != nil && want.node != "" {
-			return g.listErr
-		}
+		failure = cmp.Or(failure, g.readErr)
 	}
-	return missing
+	return failure
 }
 
 // listSinceAsked sees to it that the last list began after each of these was first

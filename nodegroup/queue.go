@@ -64,7 +64,7 @@ const partingTime = 250 * time.Millisecond
 // process may end as it returns, and would leave other writers waiting for minutes.
 func (c *Client) awaitLastSave(call *call) {
 	c.mu.RLock()
-	saved := call.saved
+	saved := call.resultSaved
 	c.mu.RUnlock()
 	if saved == nil {
 		return
@@ -95,7 +95,8 @@ func (g *groupState) serve() {
 		}
 		g.queue.answer()
 		calls := slices.Clone(g.queue.calls)
-		if g.queue.serving = len(calls) > 0; len(calls) == 0 {
+		if len(calls) == 0 {
+			g.queue.serving = false
 			g.c.unlock()
 			return
 		}

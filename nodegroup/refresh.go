@@ -69,6 +69,9 @@ func (c *Client) list(ctx context.Context) error {
 	c.mu.RUnlock()
 
 	readings, err := c.driver.List(ctx, hints)
+	if err == nil && slices.ContainsFunc(readings, func(r Reading) bool { return r.Handle == nil }) {
+		err = Errorf(ErrInvalid, "the driver lists a group without a handle")
+	}
 	if err != nil {
 		return c.failList(ctx, err)
 	}
@@ -97,7 +100,9 @@ func (c *Client) failList(ctx context.Context, err error) error {
 		// that a node or group is not ours.
 		failure.Kind = ErrInvalid
 	}
-	if ctx.Err() == nil {
+	// A caller that ran out of time, or had none to wait for the limiter, says nothing of the cloud.
+	_, hasDeadline := ctx.Deadline()
+	if hurried := hasDeadline && failure.Is(ErrThrottled); ctx.Err() == nil && !hurried {
 		c.mu.Lock()
 		defer c.unlock()
 		c.listErr, c.listFailed, c.snapshot = failure, c.now(), nil
@@ -115,7 +120,7 @@ func (c *Client) adopt(groups []*groupState, readings []Reading, operations map[
 		switch listed[g] = true; {
 		case g.read > c.listed.tick:
 		case readings[i].Err != nil:
-			g.observeFailure(readings[i])
+			g.markUnreadable(readings[i])
 		default:
 			g.observe(readings[i], c.listed, operations[g])
 		}

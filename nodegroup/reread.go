@@ -21,8 +21,8 @@ const (
 	maxTargetAge = 10 * time.Second
 )
 
-// readGroup reads the group afresh, until it gets a reading that has not been held up.
-func (r *round) readGroup(ctx context.Context) (Reading, ledger.Operation, *Error) {
+// readAfresh reads the group, until it gets a reading that has not been held up.
+func (r *round) readAfresh(ctx context.Context) (Reading, ledger.Operation, *Error) {
 	ctx = transport.WithPriority(ctx)
 	r.c.mu.RLock()
 	handle, operation := r.reading.Handle, r.operation
@@ -33,7 +33,7 @@ func (r *round) readGroup(ctx context.Context) (Reading, ledger.Operation, *Erro
 		reading, err := handle.Read(r.timeRequests(ctx))
 		fresh := false
 		if err = cmp.Or(err, reading.Err); err == nil {
-			fresh, err = r.isFresh(ctx, &reading)
+			fresh, err = r.checkFresh(ctx, &reading)
 		}
 		if err != nil {
 			return Reading{}, op, r.failRead(classify(err))
@@ -53,10 +53,10 @@ func (r *round) timeRequests(ctx context.Context) context.Context {
 
 func (r *round) targetAge(now time.Time) time.Duration { return now.Sub(*r.targetRead.Load()) }
 
-// isFresh judges a reading that has just ended. One slow or retried request makes the rest of
+// checkFresh judges a reading that has just ended. One slow or retried request makes the rest of
 // it old. Only a cloud that is always this slow has to be taken as it is, and then the target
 // is checked again if the driver can do that quickly.
-func (r *round) isFresh(ctx context.Context, reading *Reading) (bool, error) {
+func (r *round) checkFresh(ctx context.Context, reading *Reading) (bool, error) {
 	usual := r.readTook
 	r.readTook = r.targetAge(time.Now())
 	r.queueing = max(r.queueing/2, time.Since(r.began.time))
@@ -87,6 +87,9 @@ func (r *round) failRead(failure *Error) *Error {
 		defer r.c.unlock()
 		r.drop(r.began)
 		r.c.nameGroups()
+		// One stray 404 must not hide the group until the next list is due.
+		r.c.listEnded = time.Time{}
+		r.c.nudge()
 	}
 	return failure
 }

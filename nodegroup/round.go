@@ -19,24 +19,26 @@ type round struct {
 	began  stamp
 	// targetRead is when the reading's target was last known to be the cloud's.
 	targetRead atomic.Pointer[time.Time]
-	// saved is closed once the result of the round's write is in the journal, or cannot be.
-	saved chan struct{}
+	// resultSaved is closed once the result of the round's write is in the journal, or cannot be.
+	resultSaved chan struct{}
 
 	// calls take part in the round, and senders are those that its write is for.
 	calls, senders []*call
 	write          ledger.Write
 	requests       []*request
+	// answeredSince means that a request has been answered since the ledger last heard.
+	answeredSince bool
 }
 
 // runRound serves the calls that started it, and those that come while it reads.
 func (g *groupState) runRound(ctx context.Context, starters []*call) {
-	r := &round{groupState: g, saved: make(chan struct{})}
+	r := &round{groupState: g, resultSaved: make(chan struct{})}
 	if failure := r.prepare(ctx); failure != nil {
 		g.c.mu.Lock()
 		defer g.c.unlock()
 		for _, call := range starters {
 			if failure == errOvertaken {
-				call.setback = failure
+				call.overtaken(g.c.opts.transport.Retry)
 			} else if ctx.Err() == nil {
 				call.end(failure)
 			}
@@ -47,7 +49,7 @@ func (g *groupState) runRound(ctx context.Context, starters []*call) {
 		r.send()
 	}
 	r.saveResult(ctx)
-	close(r.saved)
+	close(r.resultSaved)
 	r.tidy()
 }
 
@@ -57,7 +59,7 @@ func (r *round) prepare(ctx context.Context) *Error {
 	if failure != nil {
 		return failure
 	}
-	reading, op, failure := r.readGroup(ctx)
+	reading, op, failure := r.readAfresh(ctx)
 	if failure != nil {
 		return failure
 	}
@@ -68,7 +70,7 @@ func (r *round) prepare(ctx context.Context) *Error {
 			return failure
 		}
 		r.c.mu.Lock()
-		r.take(after)
+		r.applyEntry(after)
 		r.observeOwn(reading, op)
 		if r.key != before.key || after.version != before.version {
 			r.c.unlock()
@@ -108,7 +110,8 @@ func (r *round) plan() (earlier []ledger.Wish, entry ledger.Entry) {
 		if !call.waiting() || call.resting && now.Before(call.due) {
 			continue
 		}
-		if r.calls = append(r.calls, call); !call.sweep && r.admit(call, now) {
+		r.calls = append(r.calls, call)
+		if !call.sweep && r.admit(call, now) {
 			wishers, wishes = append(wishers, call), append(wishes, call.wish)
 		}
 	}
@@ -117,7 +120,7 @@ func (r *round) plan() (earlier []ledger.Wish, entry ledger.Entry) {
 	plan := r.ledger.Plan(wishes, limits, now)
 	for i, call := range wishers {
 		if _, sends := slices.BinarySearch(plan.Senders, i); sends {
-			r.senders, earlier, call.saved = append(r.senders, call), append(earlier, call.wish), r.saved
+			r.senders, earlier, call.resultSaved = append(r.senders, call), append(earlier, call.wish), r.resultSaved
 		}
 		call.wish = plan.Wishes[i]
 		call.schedule(now)
@@ -165,7 +168,10 @@ func (r *round) commit(earlier []ledger.Wish, entry ledger.Entry) {
 		if failure == errOvertaken || r.write.Kind != ledger.Dismiss {
 			call.wish = earlier[i]
 		}
-		if call.requests, call.setback = nil, failure; failure != errOvertaken && call.ctx.Err() == nil {
+		call.requests, call.setback = nil, failure
+		if failure == errOvertaken {
+			call.overtaken(r.c.opts.transport.Retry)
+		} else if call.ctx.Err() == nil {
 			call.end(failure)
 		}
 	}
@@ -195,7 +201,7 @@ func (r *round) tidy() {
 	r.c.mu.RLock()
 	tidier, tidies := r.handle.(Tidier)
 	callers := slices.DeleteFunc(slices.Clone(r.calls), func(call *call) bool {
-		wanted := call.sweep || call.saved != nil && call.finished() || r.reading.Untidy && !call.wish.DryRun
+		wanted := call.sweep || call.resultSaved != nil && call.finished() || r.reading.Untidy && !call.wish.DryRun
 		return !wanted || call.ctx.Err() != nil
 	})
 	tidies = tidies && len(callers) > 0 && r.readOnly() == ""

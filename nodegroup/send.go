@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,9 +16,12 @@ import (
 const (
 	// maxParallelRemoves bounds connections, not the rate: the limiter does that.
 	maxParallelRemoves = 64
-	// firstProgress is when the callers of a long removal first hear of the requests that
-	// are answered. Later they hear less and less often, since each time costs a new snapshot.
-	firstProgress = 250 * time.Millisecond
+	// The callers of a long removal hear of the answered requests every progressEvery. In a
+	// large group it is progressPerNode for each node, since each time costs a new snapshot.
+	progressEvery   = 250 * time.Millisecond
+	progressPerNode = 100 * time.Microsecond
+	// replyTime is how long a request that has left may go on once its callers have gone.
+	replyTime = 30 * time.Second
 )
 
 // request is one call of the driver for a write. Client.mu guards it.
@@ -83,10 +87,12 @@ func (r *round) send() {
 		_ = requests.Wait() // Each request keeps its own result.
 	}()
 	var progress <-chan time.Time
-	for pause := firstProgress; ; pause *= 2 {
-		if len(r.requests) > 1 {
-			progress = time.After(pause)
-		}
+	if len(r.requests) > 1 {
+		ticker := time.NewTicker(max(progressEvery, time.Duration(r.write.From)*progressPerNode))
+		defer ticker.Stop()
+		progress = ticker.C
+	}
+	for {
 		select {
 		case <-progress:
 			r.recordProgress()
@@ -101,24 +107,23 @@ func (r *round) send() {
 }
 
 func (r *round) sendRequest(req *request) {
-	ctx, cancel := whileAnyWaits(req.calls)
-	defer cancel()
-	gate := func() error { return r.gate(req) }
 	// A caller that leaves after this is told that the outcome is unknown.
 	r.c.mu.Lock()
-	err := gate()
+	err := r.gate(req)
 	req.started = req.started || err == nil
 	r.c.unlock()
 	var receipt Receipt
 	if err == nil {
-		receipt, err = r.callDriver(transport.WithGate(ctx, gate), req)
+		ctx, cancel := r.contextFor(req)
+		receipt, err = r.callDriver(ctx, req)
+		cancel()
 	}
 	failure := classifyWrite(err)
 	r.logRequest(req, failure)
 
 	r.c.mu.Lock()
 	defer r.c.unlock()
-	req.receipt, req.failure, req.reply = receipt, failure, ledger.Refused
+	req.receipt, req.failure, req.reply, r.answeredSince = receipt, failure, ledger.Refused, true
 	switch gone := failure != nil && failure.Is(ErrNotFound); {
 	case failure == nil:
 		req.reply = ledger.Taken
@@ -131,6 +136,36 @@ func (r *round) sendRequest(req *request) {
 		failure.retryable = true
 	}
 }
+
+// contextFor returns the context of a request, with its gate. It ends with the last of its
+// callers, unless it has left: to cut it off then would lose the reply, and keep every other
+// writer of the group waiting for minutes.
+func (r *round) contextFor(req *request) (context.Context, context.CancelFunc) {
+	callers, release := whileAnyWaits(req.calls)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(callers))
+	var left atomic.Bool
+	context.AfterFunc(callers, func() {
+		if left.Load() {
+			_ = sleep(ctx, replyTime) // It ends early if the driver returns.
+		}
+		cancel()
+	})
+	gate := func() error {
+		err := r.gate(req)
+		left.CompareAndSwap(false, err == nil)
+		return err
+	}
+	return transport.WithGate(softDeadline{ctx, callers}, gate), func() { cancel(); release() }
+}
+
+// softDeadline is a context that does not end at its deadline. The transport still uses that
+// to tell whether a wait is worth beginning.
+type softDeadline struct {
+	context.Context
+	callers context.Context
+}
+
+func (s softDeadline) Deadline() (time.Time, bool) { return s.callers.Deadline() }
 
 func (r *round) overwritesTarget() bool {
 	return !r.c.traits.Groupless && (r.write.Kind == ledger.Grow || r.write.Kind == ledger.Shrink)
@@ -225,6 +260,10 @@ func (r *round) record() {
 func (r *round) recordProgress() {
 	r.c.mu.Lock()
 	defer r.c.unlock()
+	if !r.answeredSince {
+		return
+	}
+	r.answeredSince = false
 	r.record()
 	// Callers wait for the tidying, since their process may end as they return.
 	if _, tidies := r.handle.(Tidier); !tidies {
@@ -259,15 +298,30 @@ func (r *round) passOnFailures(call *call) {
 			call.lost, setback = failure, cmp.Or(setback, failure)
 		case mayPass(failure):
 			setback = failure
+		case len(req.calls) > 1 && !r.c.traits.Groupless && r.write.Resends == 0 && !failure.Is(ErrDenied):
+			// The refusal may be for another caller's part.
+			call.wish.Alone = true
 		case call.wish.Verb == ledger.Delete:
 			call.keep(req, r.write.ID, failure)
-		case len(req.calls) > 1 && r.overwritesTarget() && r.write.Resends == 0 && !lasting(failure):
-			call.wish = call.wish.Alone()
 		default:
 			call.stop(failure)
+			r.stopLargerGrowths(failure)
 		}
 	}
 	if call.wish = r.ledger.Review(call.wish); setback != nil && !call.finished() {
 		call.backOff(setback, r.c.opts.transport.Retry)
+	}
+}
+
+// stopLargerGrowths passes a shortage on to the callers whose shared growth was refused, and
+// who want at least as many machines as this write did.
+func (r *round) stopLargerGrowths(failure *Error) {
+	if r.write.Kind != ledger.Grow || !failure.Is(ErrNoCapacity) && !failure.Is(ErrQuota) {
+		return
+	}
+	for _, call := range r.queue.calls {
+		if wish := &call.wish; wish.Alone && wish.Verb == ledger.ResizeBy && wish.Size-wish.Moved >= r.write.To-r.write.From {
+			call.stop(failure)
+		}
 	}
 }

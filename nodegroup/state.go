@@ -31,8 +31,8 @@ type groupState struct {
 	// reading is the driver's, and read the tick at which it began.
 	reading Reading
 	read    uint64
-	// listErr is why the last list could not read this one group.
-	listErr *Error
+	// readErr is why the last list could not read this one group.
+	readErr *Error
 	gone    bool
 
 	settings groupOptions
@@ -42,7 +42,7 @@ type groupState struct {
 	// group and nodes are the ledger's view in public types. nodes is never changed in place.
 	group    Group
 	nodes    []Node
-	entries  map[string]*entry
+	entries  map[string]*indexedNode
 	moving   bool
 	snapshot *GroupSnapshot
 
@@ -66,7 +66,8 @@ func (c *Client) stateOf(reading *Reading) *groupState {
 		c.groups[id] = g
 	}
 	// Under another key it is another group, made anew with the same ID.
-	if key := c.traits.Cloud + "/" + cmp.Or(reading.Key, reading.ID); key != g.key {
+	key := c.traits.Cloud + "/" + cmp.Or(reading.Key, reading.ID)
+	if g.key == "" || key != g.key && reading.Err == nil {
 		traits := ledger.Traits{Lag: c.traits.Lag, Groupless: c.traits.Groupless}
 		g.key, g.version, g.ledger = key, "", ledger.New(traits, c.newWriter(key))
 	}
@@ -102,15 +103,18 @@ func (g *groupState) observe(reading Reading, began stamp, op ledger.Operation) 
 	if op.Done && g.operation != nil && g.operation.write == op.Write {
 		g.operation = nil
 	}
-	g.ledger, g.read, g.listErr = g.ledger.Observe(observed, time.Now()), began.tick, nil
+	g.ledger, g.read, g.readErr = g.ledger.Observe(observed, time.Now()), began.tick, nil
 	g.setReading(reading)
 	g.group.Observed = began.time
 	g.publish()
 }
 
-// observeFailure notes a group that a list has, but could not read.
-func (g *groupState) observeFailure(reading Reading) {
-	if g.listErr = classify(reading.Err); g.gone {
+// markUnreadable notes a group that a list has, but could not read.
+func (g *groupState) markUnreadable(reading Reading) {
+	g.readErr = classify(reading.Err)
+	if g.gone {
+		// The ledger's nodes still point into the machines that it last saw.
+		reading.Machines = g.reading.Machines
 		g.setReading(reading)
 	}
 	g.changed()
@@ -131,7 +135,7 @@ func (g *groupState) readFailure() *Error {
 	if g.c.listErr != nil && g.c.listFailed.tick > g.read {
 		return g.c.listErr
 	}
-	return g.listErr
+	return g.readErr
 }
 
 // drop forgets a group that the cloud no longer has.
@@ -148,7 +152,7 @@ func (g *groupState) publish() {
 	}
 	g.group.TargetSize, g.group.CannotShrink = view.Size, view.CannotShrink
 	g.nodes = make([]Node, len(view.Nodes))
-	entries := make(map[string]*entry, len(view.Nodes))
+	entries := make(map[string]*indexedNode, len(view.Nodes))
 	for i := range view.Nodes {
 		node := &g.nodes[i]
 		aliases := g.fromLedger(&view.Nodes[i], node)
@@ -157,7 +161,7 @@ func (g *groupState) publish() {
 			g.c.failures = append(g.c.failures, *node)
 		}
 		if e == nil {
-			e = &entry{group: g}
+			e = &indexedNode{group: g}
 		}
 		g.c.nodes.set(e, node, aliases)
 		entries[node.ID] = e
@@ -175,11 +179,11 @@ func (g *groupState) publish() {
 // fromLedger fills in node, with what only the driver knows of it, and returns its aliases.
 func (g *groupState) fromLedger(from *ledger.Node, node *Node) (aliases []string) {
 	*node = Node{
-		ID: from.ID, Name: from.Name, ProviderID: from.Ordered.ProviderID, Group: g.id,
+		ID: from.ID, Name: from.Name, ProviderID: from.Unlisted.ProviderID, Group: g.id,
 		State: State(from.Phase), Failure: failureOf(from.Failure), Created: from.Created,
 	}
 	if from.Listed < 0 {
-		return from.Ordered.Aliases
+		return from.Unlisted.Aliases
 	}
 	m := &g.reading.Machines[from.Listed]
 	if node.ProviderID, node.Addresses = m.ProviderID, m.Addresses; m.ID != node.ID {

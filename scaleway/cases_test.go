@@ -345,3 +345,31 @@ func TestAnotherCloudsNodeIsNotOursEvenInAnOutage(t *testing.T) {
 		assert.Empty(t, c.Requests(nil))
 	})
 }
+
+func TestARequestThatHasLeftOutlivesItsCaller(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
+		victims := c.refs(t, "a", nodegroup.StateRunning)[:1]
+		c.Inject(sim.Fault{Match: sim.Writes, Delay: 8 * time.Second})
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		_, err := c.DeleteNodes(ctx, "a", victims)
+		require.ErrorIs(t, err, nodegroup.ErrOutcomeUnknown)
+
+		began := time.Now()
+		c.resize(t, nodegroup.By(1))
+		assert.Less(t, time.Since(began), 5*time.Second, "the reply came, so nothing is in doubt")
+		assert.Equal(t, 3, c.Truth("a").Target)
+	})
+}
+
+func TestAHurriedCallerMakesNoOutage(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
+		require.NoError(t, c.Refresh(t.Context()))
+		c.Inject(sim.Fault{Effect: sim.Refuse, Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"2"}}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, c.Refresh(ctx), nodegroup.ErrThrottled)
+		require.NoError(t, c.Client.Snapshot().Err)
+		c.Drain()
+	})
+}

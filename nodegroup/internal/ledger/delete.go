@@ -10,7 +10,7 @@ import (
 // planDelete checks all of a wish's nodes together, and adds those that are ready to the write.
 func (p *planner) planDelete(wish *Wish) {
 	nodes, wait := p.lookUp(wish)
-	if wish.Done || p.refuseDelete(wish, nodes) {
+	if wish.Done || p.refusesDelete(wish, nodes) {
 		return
 	}
 	if wish.DryRun {
@@ -18,7 +18,7 @@ func (p *planner) planDelete(wish *Wish) {
 		return
 	}
 
-	earlier := cmp.Or(p.waitForEarlierWrites(wish), p.waitForOtherDeletes(wish, nodes))
+	earlier := cmp.Or(p.waitForEarlierWrites(wish), p.claimOrWait(wish, nodes))
 	for i := range wish.Nodes {
 		d := &wish.Nodes[i]
 		node, found := nodes[d.ID]
@@ -30,7 +30,7 @@ func (p *planner) planDelete(wish *Wish) {
 		}
 		// A machine that has replaced the named one goes only because it never booted.
 		kind := kindFor(node)
-		unbooted := kind == Remove && (wish.OnlyUnbooted || node.machine != d.ID)
+		unbooted := kind == Remove && (wish.OnlyUnbooted || node.machineID != d.ID)
 		switch obstacle := p.waitToTakeAway(node, wish, earlier); {
 		case obstacle.isSet():
 			wait = sooner(wait, obstacle)
@@ -38,7 +38,7 @@ func (p *planner) planDelete(wish *Wish) {
 			wait = p.nextPlan()
 		default:
 			p.takeAway(node)
-			d.Outcome, d.Write, d.Machine = Sent, p.plan.Write.ID, node.machine
+			d.Outcome, d.Write, d.Machine = Sent, p.plan.Write.ID, node.machineID
 		}
 	}
 	switch senders := p.plan.Senders; {
@@ -75,7 +75,7 @@ func (p *planner) lookUp(wish *Wish) (nodes map[string]Node, wait Wait) {
 		switch {
 		case !found && isSlot && !d.found && p.mayBeOpenSlot(d.ID):
 			wish.refuse(UnknownSlot, "slot %s is not known to this client or its journal: list the nodes again", d.ID)
-		case !found && !isSlot && d.ID != "" && p.mayLackMachine:
+		case !found && !isSlot && p.mayLackMachine:
 			wait = Wait{Reason: p.emptyUnproven.Reason, Until: p.emptyUnproven.Until, Poll: true}
 		case !found:
 			d.Outcome = Gone
@@ -95,11 +95,12 @@ func (p *planner) lookUp(wish *Wish) (nodes map[string]Node, wait Wait) {
 func (p *planner) mayBeOpenSlot(id string) bool {
 	order := orderOf(id)
 	followed := order == p.unordered || strings.HasPrefix(order, p.writer.ID) || p.write(order) != nil
-	return !followed && slices.ContainsFunc(p.slots, slot.empty)
+	takenAway := slices.ContainsFunc(p.writes, func(w Write) bool { return slices.Contains(w.Slots, id) })
+	return !followed && !takenAway && slices.ContainsFunc(p.slots, slot.empty)
 }
 
-// refuseDelete ends the wish if it cannot have all of these nodes deleted.
-func (p *planner) refuseDelete(wish *Wish, nodes map[string]Node) bool {
+// refusesDelete ends the wish, and says so, if it cannot have all of these nodes deleted.
+func (p *planner) refusesDelete(wish *Wish, nodes map[string]Node) bool {
 	for _, d := range wish.Nodes {
 		if node := nodes[d.ID]; node.Protected != "" {
 			wish.refuse(Protected, "node %s cannot be deleted: %s", node.ID, node.Protected)
@@ -112,7 +113,7 @@ func (p *planner) refuseDelete(wish *Wish, nodes map[string]Node) bool {
 		wish.refuse(OutOfBounds, "%d would be left running, below the minimum of %d", left, p.limits.Min)
 		return true
 	}
-	return p.refuseLowerTarget(wish, counted)
+	return p.refusesLowerTarget(wish, counted)
 }
 
 // tally counts the nodes that run and those that the cloud's target counts. It leaves out
@@ -132,9 +133,9 @@ func tally(nodes map[string]Node, seen map[string]bool) (running, counted int) {
 	return running, counted
 }
 
-// waitForOtherDeletes holds back a wish that keeps to the minimum by itself, but not together
-// with the deletes before it. Once those have ended it is refused, or goes ahead.
-func (p *planner) waitForOtherDeletes(wish *Wish, nodes map[string]Node) Wait {
+// claimOrWait counts a wish's nodes against the minimum for the wishes after it. If it keeps to
+// the minimum by itself, but not with the deletes before it, it waits until those have ended.
+func (p *planner) claimOrWait(wish *Wish, nodes map[string]Node) Wait {
 	unclaimed := map[string]Node{}
 	deletesRunning := false
 	for id, node := range nodes {

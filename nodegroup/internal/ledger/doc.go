@@ -34,6 +34,7 @@
 // # Where to read
 //
 // write.go has the life cycle of a write, and record.go and observe.go its transitions.
-// slots.go makes the nodes add up to the target. plan.go decides what is sent next, with
-// resize.go and delete.go. entry.go is what the writers share.
+// slots.go pairs slots with machines, and empty.go has the rules for those without one.
+// plan.go decides what is sent next, with resize.go, delete.go and waits.go. entry.go is what
+// the writers share.
 package ledger

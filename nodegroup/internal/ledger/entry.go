@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,9 +16,13 @@ const (
 	formatVersion = 1
 	// maxHistoryNodes bounds the machines and slots that an entry's history names.
 	maxHistoryNodes = 200
+	// maxEndedSlots bounds the slots that a shrink names once it has ended.
+	maxEndedSlots = 50
 	// maxSlotRuns bounds an entry's slots where the cloud has a target. The rest are found
 	// again from that, under new IDs.
 	maxSlotRuns = 500
+	// maxSavedMessage bounds the cloud's message in each of those.
+	maxSavedMessage = 300
 	// maxNodes is far above any real group, and keeps a damaged entry from using up memory.
 	maxNodes = 200_000
 )
@@ -64,7 +69,7 @@ func (e *Entry) check() error {
 	inRange := func(n int) bool { return 0 <= n && n <= maxNodes }
 	for _, w := range slices.Concat(e.History, e.Writes) {
 		knownKind := slices.Contains([]Kind{Grow, Shrink, Remove, Dismiss}, w.Kind)
-		if w.ID == "" || !knownKind || progress(w.State) < 0 || !inRange(w.From) || !inRange(w.To) {
+		if w.ID == "" || !knownKind || progress(w.State) == 0 || !inRange(w.From) || !inRange(w.To) {
 			return fmt.Errorf("its write %.40q makes no sense", w.ID)
 		}
 	}
@@ -99,6 +104,10 @@ func (g Group) Entry(now time.Time) Entry {
 		}
 		// Times stay on the clock of the writer that set them, so that skew does not add up.
 		w.shiftBy(-w.shift)
+		if w.Kind == Shrink && w.ended() {
+			// The entry's slots show by now which have gone.
+			w.Slots = w.Slots[:min(len(w.Slots), maxEndedSlots)]
+		}
 		if firstNeeded >= 0 && i >= firstNeeded {
 			entry.Writes = append(entry.Writes, w)
 		} else if historyNodes += len(w.Machines) + len(w.Slots); historyNodes <= maxHistoryNodes {
@@ -109,6 +118,9 @@ func (g Group) Entry(now time.Time) Entry {
 	slices.Reverse(entry.History)
 
 	for _, s := range g.slots {
+		if len(s.Failure.Message) > maxSavedMessage {
+			s.Failure.Message = strings.ToValidUTF8(s.Failure.Message[:maxSavedMessage], "")
+		}
 		if n := len(entry.Slots); n > 0 && entry.Slots[n-1].at(entry.Slots[n-1].More+1).same(s) {
 			entry.Slots[n-1].More++
 		} else if n < maxSlotRuns || g.traits.Groupless {
@@ -194,9 +206,19 @@ func (g Group) Load(entry Entry, now time.Time) Group {
 	return g
 }
 
-// progress orders the states by how much they say. It is -1 for a state that is not known.
+// progress orders the states by how much they say. It is 0 for a state that is not known.
 func progress(state State) int {
-	return min(slices.Index([]State{Intended, Unknown, Accepted, Seen, Failed, Expired}, state), 3)
+	switch state {
+	case Intended:
+		return 1
+	case Unknown:
+		return 2
+	case Accepted:
+		return 3
+	case Seen, Failed, Expired:
+		return 4
+	}
+	return 0
 }
 
 func (g *Group) mergeWrites(entry Entry, now time.Time) []Write {
@@ -212,11 +234,9 @@ func (g *Group) mergeWrites(entry Entry, now time.Time) []Write {
 	for _, w := range g.writes {
 		i, inEntry := at[w.ID]
 		switch {
+		case inEntry && w.supersedes(&saved[i]):
+			saved[i] = w
 		case inEntry:
-			ahead := cmp.Or(cmp.Compare(w.Resends, saved[i].Resends), cmp.Compare(progress(w.State), progress(saved[i].State)))
-			if ahead > 0 || ahead == 0 && w.State == saved[i].State {
-				saved[i] = w
-			}
 		case w.unanswered() && w.Number <= entry.LastWrite:
 			// Another writer has seen it end, and it has since left the history.
 		default:
@@ -225,6 +245,17 @@ func (g *Group) mergeWrites(entry Entry, now time.Time) []Write {
 		}
 	}
 	return append(ours, saved...)
+}
+
+// supersedes reports whether our copy of a write says more than the saved one.
+func (w *Write) supersedes(saved *Write) bool {
+	if ahead := cmp.Or(cmp.Compare(w.Resends, saved.Resends), cmp.Compare(progress(w.State), progress(saved.State))); ahead != 0 {
+		return ahead > 0
+	}
+	// Of two different ends the saved one holds. Otherwise ours has the better times, since
+	// we loaded it sooner, unless another writer has since found a reason to wait longer.
+	unchanged := w.At.Add(-w.shift).Equal(saved.At.Add(-saved.shift))
+	return w.State == saved.State && (unchanged || !saved.Until.After(w.Until))
 }
 
 // mergeSlots applies to our slots what others have changed since we last saw the entry.

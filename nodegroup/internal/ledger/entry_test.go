@@ -120,3 +120,14 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestAListThatIsOlderThanAMachineDoesNotShowItsRemoval(t *testing.T) {
+	traits := ledger.Traits{Lag: time.Minute, Groupless: true}
+	later := noon.Add(2 * time.Minute)
+	remover := ledger.New(traits, ledger.Writer{ID: "a"}).Observe(running(later, 2, 2), later)
+	wish := ledger.Wish{Verb: ledger.Delete, Nodes: []ledger.Deletion{{ID: "m2"}}}
+	entry := remover.Intend(remover.Plan([]ledger.Wish{wish}, ledger.Limits{}, later).Write).Entry(later)
+
+	frozen := ledger.New(traits, ledger.Writer{ID: "b"}).Load(entry, later).Observe(running(noon, 1, 1), later)
+	assert.Equal(t, 2, frozen.Observe(running(later, 2, 2), later).View().Size)
+}

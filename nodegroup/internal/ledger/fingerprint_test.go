@@ -117,7 +117,7 @@ func (f *fingerprint) write(w *Write, since time.Time) {
 	f.strings(w.Slots...)
 	for _, s := range w.Machines {
 		f.strings(s.ID, s.Name, s.Slot)
-		f.bools(s.Done, s.Lost)
+		f.bools(s.Done, s.WentByItself)
 	}
 	if f.bools(w.Unbooted, w.Operation); w.Until.After(since) {
 		f.times(w.At, w.Until)

@@ -93,6 +93,9 @@ func (g *Group) machine(id string) *Machine {
 
 // settle works out the machines, the target and the slots, after a change from before.
 func (g *Group) settle(before *Group, now time.Time) {
+	if !g.observed() {
+		return
+	}
 	g.machines, g.index = g.reading.Machines, g.listed
 	g.addCreated(before)
 	removed := g.markRemoved()
@@ -119,7 +122,7 @@ func (g *Group) addCreated(before *Group) {
 			continue
 		}
 		for _, s := range w.Machines {
-			if !s.Done || s.Lost || g.machine(s.ID) != nil || g.tookOffTarget(s.ID) {
+			if !s.Done || s.WentByItself || g.machine(s.ID) != nil || g.tookOffTarget(s.ID) {
 				continue
 			}
 			m := Machine{ID: s.ID, Name: s.Name, Phase: PhaseCreating, Created: w.At, Listed: -1, Busy: "the cloud does not list it yet"}

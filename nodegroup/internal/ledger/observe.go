@@ -127,7 +127,7 @@ func (g *Group) findCreated(w *Write) {
 		}
 		if listed {
 			m := &g.reading.Machines[at]
-			s.ID, s.Done, s.Lost = m.ID, true, s.Lost || m.Phase == PhaseFailed || m.Phase == PhaseDeleting
+			s.ID, s.Done, s.WentByItself = m.ID, true, s.WentByItself || m.Phase == PhaseFailed || m.Phase == PhaseDeleting
 		}
 	}
 	if !w.nameless() {
@@ -144,7 +144,7 @@ func (g *Group) findCreated(w *Write) {
 	}
 	for _, m := range g.reading.Machines {
 		if w.nameless() && m.live() && !known[m.ID] && !known[m.Name] {
-			w.Machines = append(w.Machines, Subject{ID: m.ID, Name: m.Name, Done: true, Lost: m.Phase == PhaseFailed})
+			w.Machines = append(w.Machines, Subject{ID: m.ID, Name: m.Name, Done: true, WentByItself: m.Phase == PhaseFailed})
 		}
 	}
 }
@@ -152,7 +152,13 @@ func (g *Group) findCreated(w *Write) {
 // findRemoved marks the machines of an unanswered removal that the cloud has taken. A
 // machine can also go by itself, so the target must have dropped for each.
 func (g *Group) findRemoved(w *Write) {
-	going := func(s Subject) bool { return !s.Lost && !g.listedLive(s.ID) }
+	created := g.recentlyCreated()
+	going := func(s Subject) bool {
+		// A list that is older than the machine lacks it too.
+		_, listed := g.listed[s.ID]
+		mayBeNewer := !listed && g.traits.Groupless && (created[s.ID] || g.reading.Began.Before(w.At))
+		return !s.WentByItself && !g.listedLive(s.ID) && !mayBeNewer
+	}
 	if !g.traits.Groupless && !g.reached(w, w.From-count(w.Machines, going)) {
 		return
 	}
@@ -160,6 +166,18 @@ func (g *Group) findRemoved(w *Write) {
 	for i, s := range w.Machines {
 		w.Machines[i].Done = s.Done || going(s)
 	}
+}
+
+func (g *Group) recentlyCreated() map[string]bool {
+	created := map[string]bool{}
+	for i := range g.writes {
+		if w := &g.writes[i]; w.Kind == Grow && g.recent(w) {
+			for _, s := range w.Machines {
+				created[s.ID] = true
+			}
+		}
+	}
+	return created
 }
 
 func (g *Group) listedLive(id string) bool {

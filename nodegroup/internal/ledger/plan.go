@@ -18,10 +18,10 @@ const (
 	sendTime       = 15 * time.Second
 	timePerMachine = time.Second
 	maxSendTime    = 5 * time.Minute
-	// unbootedSendTime is how long a reading vouches that a machine has not booted.
+	// unbootedSendTime is all the time there is to give up a slot or an unbooted machine.
 	unbootedSendTime = 5 * time.Second
-	// maxRemoval is the most machines in one write, which keeps a journal's entry small.
-	maxRemoval = 1000
+	// maxNodesInWrite is the most that one write takes away, which keeps a journal's entry small.
+	maxNodesInWrite = 1000
 )
 
 // Limits are what a plan must keep to.
@@ -61,6 +61,8 @@ type planner struct {
 	inDoubt map[string]*Write
 	// spareSlots is how many empty slots may be given up; see [Group.heldPlaces].
 	spareSlots int
+	// spare is the result of expendable, once a wish has needed it.
+	spare []Node
 	// emptyUnproven is why a slot that looks empty may not be.
 	emptyUnproven Wait
 	// mayLackMachine means that the group may have a machine that the reading does not list.
@@ -131,6 +133,7 @@ func (p *planner) findUnanswered() {
 // the first. If that cannot be, the wish ends or waits for the next plan.
 func (p *planner) join(wish *Wish, kind Kind, unbooted bool) bool {
 	w, senders := &p.plan.Write, p.plan.Senders
+	joined := len(senders) > 0 && senders[len(senders)-1] == p.current
 	switch {
 	case wish.Stopped && kind != Dismiss:
 		wish.refuse(Stop, "nothing more is sent")
@@ -141,11 +144,12 @@ func (p *planner) join(wish *Wish, kind Kind, unbooted bool) bool {
 			ID: p.writer.ID + "w" + strconv.Itoa(number), Number: number, By: p.writer.Name,
 			Kind: kind, Unbooted: unbooted, From: p.target, To: p.target,
 		}
-	case p.exclusive || w.Kind != kind || w.Unbooted != unbooted:
+		p.exclusive = wish.Alone
+	case w.Kind != kind || w.Unbooted != unbooted || !joined && (p.exclusive || wish.Alone):
 		wish.wait(p.nextPlan())
 		return false
 	}
-	if len(senders) == 0 || senders[len(senders)-1] != p.current {
+	if !joined {
 		p.plan.Senders = append(senders, p.current)
 	}
 	return true
@@ -170,16 +174,16 @@ func (p *planner) takeAway(node Node) {
 	case w.Kind != Remove:
 		w.Slots = append(w.Slots, node.slot.id)
 	case node.slot != nil:
-		w.Machines = append(w.Machines, Subject{ID: node.machine, Slot: node.slot.id})
+		w.Machines = append(w.Machines, Subject{ID: node.machineID, Slot: node.slot.id})
 	default:
-		w.Machines = append(w.Machines, Subject{ID: node.machine})
+		w.Machines = append(w.Machines, Subject{ID: node.machineID})
 	}
 }
 
 // kindFor returns the kind of write that takes the node away.
 func kindFor(node Node) Kind {
 	switch {
-	case node.machine != "":
+	case node.machineID != "":
 		return Remove
 	case node.slot.Uncounted:
 		return Dismiss
@@ -190,10 +194,14 @@ func kindFor(node Node) Kind {
 // full reports whether the write has no room for another node.
 func (p *planner) full() bool {
 	w := &p.plan.Write
-	if w.Kind == Shrink {
-		return len(w.Slots) >= p.spareSlots
+	switch nodes := len(p.inWrite); {
+	case nodes >= maxNodesInWrite:
+		return true
+	case w.Kind == Shrink:
+		return nodes >= p.spareSlots
+	default:
+		return w.Kind == Remove && p.limits.Removal > 0 && nodes >= p.limits.Removal
 	}
-	return len(w.Machines) >= maxRemoval || p.limits.Removal > 0 && len(w.Machines) >= p.limits.Removal
 }
 
 func (p *planner) finishWrite() {
@@ -212,7 +220,7 @@ func (p *planner) finishWrite() {
 		}
 	}
 	allowed := min(sendTime+time.Duration(requests)*timePerMachine+2*p.limits.Queueing, maxSendTime)
-	if w.Unbooted {
+	if w.Unbooted || w.Kind == Shrink {
 		allowed = unbootedSendTime
 	}
 	w.becomeIntended(p.now.Add(allowed), p.now, p.traits.Lag)

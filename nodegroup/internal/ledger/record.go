@@ -10,9 +10,11 @@ type Reply int
 
 // The replies.
 const (
-	// Refused means that the request was not applied and never will be. That includes
-	// one that was not sent.
-	Refused Reply = iota + 1
+	// Awaited means that the request is still being sent.
+	Awaited Reply = iota
+	// Refused means that it was not applied and never will be. That includes one that
+	// was not sent.
+	Refused
 	// Taken means that the cloud accepted it.
 	Taken
 	// NoReply means that it may have been applied, or may be yet.
@@ -50,6 +52,7 @@ func (g Group) Intend(w Write) Group {
 	g.writes, g.lastWrite = slices.Clone(g.writes), max(g.lastWrite, w.Number)
 	if resent := g.write(w.ID); resent != nil {
 		*resent = w
+		resent.earlier = nil
 		return g
 	}
 	before := g
@@ -91,8 +94,12 @@ func (g Group) Record(sent Write, result Result, now time.Time) Group {
 		w.becomeAccepted(now.Add(maxDelay), now, g.traits.Lag)
 	case reply == Taken:
 		w.becomeAccepted(now, now, g.traits.Lag)
-	case reply == NoReply, reply == Refused && w.Resends > 0:
+	case reply == NoReply:
 		w.becomeUnknown(now, g.traits.Lag)
+	case reply == Refused && sent.earlier != nil:
+		// Only the earlier copy can still arrive, and no later than it could before.
+		*w = *sent.earlier
+		w.Resends = sent.Resends
 	case reply == Refused:
 		w.To = w.From
 		w.end(Failed, now)
@@ -101,7 +108,7 @@ func (g Group) Record(sent Write, result Result, now time.Time) Group {
 	return g
 }
 
-// recordRemoved notes each machine's reply, and sums them up. The sum is 0 until all are in.
+// recordRemoved notes each machine's reply, and sums them up. The sum is Awaited until all are in.
 func recordRemoved(w *Write, replies map[string]Reply) Reply {
 	w.Machines = slices.DeleteFunc(slices.Clone(w.Machines), func(s Subject) bool { return replies[s.ID] == Refused })
 	for i := range w.Machines {
@@ -109,13 +116,13 @@ func recordRemoved(w *Write, replies map[string]Reply) Reply {
 		case Taken:
 			s.Done = true
 		case AlreadyGoing:
-			s.Done, s.Lost = false, true
+			s.Done, s.WentByItself = false, true
 		default:
 		}
 	}
-	w.To = w.From - count(w.Machines, func(s Subject) bool { return !s.Lost })
-	if slices.ContainsFunc(w.Machines, func(s Subject) bool { return replies[s.ID] == 0 }) {
-		return 0
+	w.To = w.From - count(w.Machines, func(s Subject) bool { return !s.WentByItself })
+	if slices.ContainsFunc(w.Machines, func(s Subject) bool { return replies[s.ID] == Awaited }) {
+		return Awaited
 	}
 	return sumUp(w.Machines)
 }
@@ -133,8 +140,9 @@ func recordCreated(w *Write, result Result) Reply {
 			w.Machines = append(w.Machines, s)
 		}
 	}
-	if result.Reply == NoReply && !slices.ContainsFunc(result.Created, func(s Subject) bool { return s.ID == "" }) {
-		// A reply was lost, and we do not even have that machine's name.
+	unreported := result.Reply == Taken && len(result.Created) < w.To-w.From
+	if unreported || result.Reply == NoReply && !slices.ContainsFunc(result.Created, func(s Subject) bool { return s.ID == "" }) {
+		// A machine may have been created, and we do not even have its name.
 		return NoReply
 	}
 	w.To, w.Existing = w.From+len(w.Machines), nil

@@ -7,10 +7,10 @@ import (
 
 func (p *planner) planResize(wish *Wish) {
 	if w := p.blocksResize(wish); w != nil {
-		own := wish.share.write == w.ID
-		// The same size twice is the same change, so whoever wants that size need not wait.
-		if wantsSame := own || wish.Verb == ResizeTo && wish.Size == p.size(); !wantsSame || !p.resend(w, wish) {
-			wish.wait(p.waitForAnswer(w, wish, own))
+		if p.mayResend(w, wish) {
+			p.resend(w, wish)
+		} else {
+			wish.wait(p.waitForAnswer(w, wish, wish.share.write == w.ID))
 		}
 		return
 	}
@@ -71,26 +71,29 @@ func (p *planner) blocksResize(wish *Wish) *Write {
 	return nil
 }
 
-// resend plans a growth again whose reply was lost, if nothing has changed since.
-func (p *planner) resend(w *Write, wish *Wish) bool {
-	if p.plan.Write.ID == w.ID {
-		p.plan.Senders = append(p.plan.Senders, p.current)
-		return true
-	}
+// mayResend reports whether a growth whose reply was lost can be sent again for the wish.
+func (p *planner) mayResend(w *Write, wish *Wish) bool {
+	// The same size twice is the same change, so whoever wants that size need not wait.
+	wantsSame := wish.share.write == w.ID || wish.Verb == ResizeTo && wish.Size == p.size()
+	isLostSize := w.Kind == Grow && w.State == Unknown && !p.traits.Groupless
 	unchanged := p.reading.Target == w.From && p.reading.Pending == "" && !p.waitToGrow(w.To).isSet()
 	allowed := !wish.DryRun && !wish.Stopped && p.reading.CannotGrow == "" && w.To <= p.limits.Max
-	if w.Kind != Grow || w.State != Unknown || p.traits.Groupless || !unchanged || !allowed || len(p.plan.Senders) > 0 {
-		return false
+	return wantsSame && isLostSize && unchanged && allowed && (len(p.plan.Senders) == 0 || p.plan.Write.ID == w.ID)
+}
+
+func (p *planner) resend(w *Write, wish *Wish) {
+	p.plan.Write, p.plan.Senders, p.exclusive = *w, append(p.plan.Senders, p.current), true
+	p.plan.Write.Resends, p.plan.Write.earlier = w.Resends+1, w
+	if wish.share.write == "" {
+		// The machines are the first caller's, so this one has none of them.
+		wish.From, wish.share = wish.Size-wish.Moved, share{write: w.ID}
 	}
-	p.plan.Write, p.plan.Senders, p.exclusive = *w, []int{p.current}, true
-	p.plan.Write.Resends++
-	return true
 }
 
 // slotsToOrderAgain returns the failed slots of growths that never arrived, if the wish
 // repeats them: it is their own, or it names a size that includes them.
 func (p *planner) slotsToOrderAgain(wish *Wish) (lost []Node) {
-	repeatsAll := wish.Verb == ResizeTo && wish.Size >= p.size()
+	repeatsAll := wish.Verb == ResizeTo && wish.Size >= p.size() && wish.Size <= p.limits.Max && p.reading.CannotGrow == ""
 	if !repeatsAll && wish.lost.write == "" {
 		return nil
 	}
@@ -105,6 +108,7 @@ func (p *planner) slotsToOrderAgain(wish *Wish) (lost []Node) {
 
 // dismiss takes failed slots away, so that the wish can order them anew in the next plan.
 func (p *planner) dismiss(wish *Wish, slots []Node) {
+	slots = slots[:min(len(slots), maxNodesInWrite)]
 	if len(p.plan.Senders) > 0 {
 		wish.wait(p.nextPlan())
 	} else if p.join(wish, Dismiss, false) {
@@ -137,13 +141,13 @@ func (p *planner) planGrowth(wish *Wish, size, n int) {
 		wish.Moved, wish.Done = wish.Moved+n, true
 	case wait.isSet():
 		wish.wait(wait)
-	case merged > 0 && (wish.alone || size+merged+n > p.limits.Max):
+	case merged > 0 && size+merged+n > p.limits.Max:
 		wish.wait(p.nextPlan())
 	case p.join(wish, Grow, false):
 		if wish.Moved == 0 {
 			wish.From += merged
 		}
-		wish.share, p.exclusive = share{write: w.ID, first: merged, count: n}, wish.alone
+		wish.share = share{write: w.ID, first: merged, count: n}
 		w.To += n
 	}
 }
@@ -162,7 +166,7 @@ func (p *planner) planShrink(wish *Wish, n int) {
 		return
 	}
 	spare = spare[:n]
-	if p.refuseLowerTarget(wish, count(spare, func(node Node) bool { return kindFor(node) != Dismiss })) {
+	if p.refusesLowerTarget(wish, count(spare, func(node Node) bool { return kindFor(node) != Dismiss })) {
 		return
 	}
 	kind := kindFor(spare[0])
@@ -186,6 +190,9 @@ func (p *planner) planShrink(wish *Wish, n int) {
 // expendable returns the nodes that a lower size may cost, in the order to give them up:
 // slots before machines, failed before hopeful, new before old, and held places last.
 func (p *planner) expendable() []Node {
+	if p.spare != nil {
+		return p.spare
+	}
 	var spare []Node
 	for i := range slices.Backward(p.slots) {
 		if node := p.slotNode(&p.slots[i]); node.NeverBooted && node.Protected == "" {
@@ -212,11 +219,12 @@ func (p *planner) expendable() []Node {
 		}
 		free = append(free, node)
 	}
-	return append(free, held...)
+	p.spare = append(free, held...)
+	return p.spare
 }
 
-// refuseLowerTarget ends the wish if the cloud's own target cannot drop by n.
-func (p *planner) refuseLowerTarget(wish *Wish, n int) bool {
+// refusesLowerTarget ends the wish, and says so, if the cloud's own target cannot drop by n.
+func (p *planner) refusesLowerTarget(wish *Wish, n int) bool {
 	switch {
 	case n == 0:
 	case p.reading.CannotShrink != "":

@@ -19,7 +19,7 @@ func IdleSince(data []byte) (since time.Time, ok bool) {
 		IdleSince time.Time `json:"idleSince"`
 	}
 	err := json.Unmarshal(data, &entry)
-	return entry.IdleSince, err == nil && entry.Version == 1
+	return entry.IdleSince, err == nil && entry.Version == formatVersion
 }
 
 // WithoutHistory returns the entry without the writes that have ended.

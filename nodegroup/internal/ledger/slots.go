@@ -68,7 +68,7 @@ func (g *Group) settleSlots(before *Group, removed map[string]bool, now time.Tim
 	g.dropTakenSlots(removed)
 	held := g.followMachines(now)
 	arrivals := g.placeNewMachines(before, held, now)
-	g.dropUnsentSlots()
+	g.matchSlotsToRequests()
 	if g.traits.Groupless {
 		g.failEmptySlots()
 	} else {
@@ -261,9 +261,9 @@ func (g *Group) openSlots(n int, before *Group, now time.Time) {
 	}
 }
 
-// dropUnsentSlots ends the slots of a growth for which the cloud refused the request, or
+// matchSlotsToRequests ends the slots of a growth for which the cloud refused the request, or
 // whose machines already run. It names those whose creation got no reply.
-func (g *Group) dropUnsentSlots() {
+func (g *Group) matchSlotsToRequests() {
 	if len(g.slots) == 0 {
 		return
 	}

@@ -24,12 +24,12 @@ type Node struct {
 	// Machine is how the node shows. A failed slot shows under the ID of the machine that
 	// failed first, while the cloud tries others.
 	Machine
-	// Ordered is set for a machine that a groupless cloud has accepted and does not list yet.
-	Ordered Subject
+	// Unlisted is set for a machine that a groupless cloud has accepted and does not list yet.
+	Unlisted Subject
 
-	// machine is the ID to remove it by, if it has a machine. slot is nil once it runs.
-	machine string
-	slot    *slot
+	// machineID is the ID to remove it by, if it has a machine. slot is nil once it runs.
+	machineID string
+	slot      *slot
 }
 
 // View returns the group as callers see it.
@@ -77,13 +77,13 @@ func (g *Group) node(id string) (Node, bool) {
 }
 
 func (g *Group) machineNode(m *Machine) Node {
-	node := Node{Machine: *m, machine: m.ID}
+	node := Node{Machine: *m, machineID: m.ID}
 	if m.Listed >= 0 {
 		return node
 	}
 	for _, w := range g.writes {
 		if at := slices.IndexFunc(w.Machines, func(s Subject) bool { return s.ID == m.ID }); at >= 0 && w.Kind == Grow {
-			node.Ordered = w.Machines[at]
+			node.Unlisted = w.Machines[at]
 		}
 	}
 	return node
@@ -108,7 +108,7 @@ func (g *Group) addWriteFailures(nodes []Node) {
 			continue
 		}
 		for n := range nodes {
-			if _, survived := w.subject(nodes[n].machine); survived && nodes[n].live() && !nodes[n].Failure.isSet() {
+			if _, survived := w.subject(nodes[n].machineID); survived && nodes[n].live() && !nodes[n].Failure.isSet() {
 				nodes[n].Failure = w.Failure
 			}
 		}

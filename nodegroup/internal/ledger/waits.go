@@ -108,8 +108,8 @@ func (p *planner) waitToTakeAway(node Node, wish *Wish, earlier Wait) Wait {
 		return Wait{}
 	case earlier.isSet():
 		return earlier
-	case p.inDoubt[node.machine] != nil:
-		return p.waitForAnswer(p.inDoubt[node.machine], wish, false)
+	case p.inDoubt[node.machineID] != nil:
+		return p.waitForAnswer(p.inDoubt[node.machineID], wish, false)
 	case node.Busy != "":
 		return poll(fmt.Sprintf("node %s cannot be deleted yet: %s", node.ID, node.Busy))
 	case node.NeverBooted && p.now.Sub(p.reading.Began) > maxUnbootedAge:

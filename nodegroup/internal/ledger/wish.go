@@ -28,6 +28,9 @@ type Wish struct {
 	DryRun, IgnoreMinimum, OnlyUnbooted bool
 	// Deadline is when the caller will stop waiting.
 	Deadline time.Time
+	// Alone keeps the wish from sharing a write. Set it when the cloud has refused one that it
+	// shared, since the cloud may take a part.
+	Alone bool
 	// Stopped means that nothing more may be sent for the wish. It ends with [Stop]
 	// once it would need that.
 	Stopped bool
@@ -45,8 +48,6 @@ type Wish struct {
 	share share
 	// lost is its part in the last growth that never arrived. Those slots are ordered again.
 	lost share
-	// alone keeps a growth from merging, after the cloud has refused one that it was part of.
-	alone bool
 }
 
 // share is count machines of a write, from the first on.
@@ -180,17 +181,19 @@ func (g *Group) reviewResize(wish *Wish) {
 	} else {
 		wish.Moved -= done - share.credited
 	}
-	if share.credited = done; w.unanswered() && done < share.count {
+	share.credited = done
+	complete := done > 0 && done == share.count
+	if w.unanswered() && !complete {
 		return
 	}
 
-	if w.State == Expired && done < share.count && wish.Verb == ResizeBy {
+	if w.State == Expired && !complete && wish.Verb == ResizeBy {
 		wish.refuse(Unclear, "another writer changed the target while a reply was lost")
 	}
 	if w.Failure == failureLost {
 		wish.lost.write, wish.lost.count = w.ID, share.count-done
 	}
-	wish.Done = wish.Done || done == share.count && wish.fulfilled()
+	wish.Done = wish.Done || complete && wish.fulfilled()
 	wish.share.write = ""
 }
 
@@ -199,13 +202,6 @@ func (w *Wish) fulfilled() bool {
 		return w.From+w.Moved == w.Size
 	}
 	return w.Moved == w.Size
-}
-
-// Alone returns the wish as one whose growth is not merged with others. Use it when the cloud
-// has refused a merged growth, since it may have room for a part.
-func (w Wish) Alone() Wish {
-	w.alone = true
-	return w
 }
 
 func (g *Group) reviewDeletions(wish *Wish) {
@@ -229,7 +225,7 @@ func outcomeOf(w *Write, machine string) Outcome {
 	switch {
 	case s.Done, machine == "" && (w.State == Accepted || w.State == Seen):
 		return Deleted
-	case s.Lost:
+	case s.WentByItself:
 		return Going
 	case w.unanswered() && (included || machine == ""):
 		return Sent

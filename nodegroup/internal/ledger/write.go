@@ -30,11 +30,7 @@ const (
 	Dismiss Kind = "dismiss"
 )
 
-// State is the stage of a write's life:
-//
-//	intended -> accepted -> seen, failed or expired
-//	    |          ^
-//	    +-----> unknown --> failed or expired
+// State is the stage of a write's life. docs/architecture.md has the transitions as a diagram.
 type State string
 
 // The states of a write.
@@ -86,7 +82,8 @@ type Write struct {
 	// Failure is why the write has failed, if the cloud said.
 	Failure Failure `json:"failure,omitzero"`
 
-	// At is when Until was last set.
+	// At is when its times were last set. Load takes it for the moment of the write, to allow
+	// for the writer's clock.
 	At time.Time `json:"at"`
 	// SendBy is the time from which no request of the write may leave.
 	SendBy time.Time `json:"sendBy,omitzero"`
@@ -95,6 +92,8 @@ type Write struct {
 	Until time.Time `json:"until,omitzero"`
 	// shift is what Load added to these times to put them on this process's clock.
 	shift time.Duration
+	// earlier is the write as it was before a resend. Only the one in a [Plan] has it.
+	earlier *Write
 }
 
 // Subject is a machine that a write removes or has created.
@@ -108,12 +107,12 @@ type Subject struct {
 	Slot string `json:"slot,omitempty"`
 	// Done means that the cloud is known to have taken this machine's request.
 	Done bool `json:"done,omitempty"`
-	// Lost means that the machine failed or went by itself: before its removal could
-	// lower the target, or since its creation.
-	Lost bool `json:"lost,omitempty"`
+	// WentByItself means that the machine failed or went without our asking: before its
+	// removal could lower the target, or since its creation.
+	WentByItself bool `json:"wentByItself,omitempty"`
 }
 
-func (s Subject) answered() bool { return s.Done || s.Lost }
+func (s Subject) answered() bool { return s.Done || s.WentByItself }
 
 // unanswered reports whether a request of the write may be applied yet, or has been
 // without our knowing.
