@@ -46,8 +46,8 @@ type call struct {
 	done    chan struct{}
 	// requests are those of the write that is being sent for it.
 	requests []*request
-	// resultSaved is that of the last round that wrote for it, or nil.
-	resultSaved <-chan struct{}
+	// lastWrite is the last round that wrote for it, or nil.
+	lastWrite *round
 
 	// due is when it wants the next round. While it is resting, after the cloud has put it
 	// off, it takes no part in an earlier one.

@@ -64,14 +64,20 @@ const partingTime = 250 * time.Millisecond
 // process may end as it returns, and would leave other writers waiting for minutes.
 func (c *Client) awaitLastSave(call *call) {
 	c.mu.RLock()
-	saved := call.resultSaved
+	r := call.lastWrite
 	c.mu.RUnlock()
-	if saved == nil {
+	if r == nil {
 		return
 	}
 	select {
-	case <-saved:
+	case <-r.resultSaved:
 	case <-time.After(partingTime):
+		// The caller is told that the outcome is unknown, and must find a growth's slots counted.
+		r.showIntent.Do(func() {
+			c.mu.Lock()
+			defer c.unlock()
+			r.publish()
+		})
 	}
 }
 

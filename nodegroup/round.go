@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ type round struct {
 	targetRead atomic.Pointer[time.Time]
 	// resultSaved is closed once the result of the round's write is in the journal, or cannot be.
 	resultSaved chan struct{}
+	showIntent  sync.Once
 
 	// calls take part in the round, and senders are those that its write is for.
 	calls, senders []*call
@@ -120,7 +122,7 @@ func (r *round) plan() (earlier []ledger.Wish, entry ledger.Entry) {
 	plan := r.ledger.Plan(wishes, limits, now)
 	for i, call := range wishers {
 		if _, sends := slices.BinarySearch(plan.Senders, i); sends {
-			r.senders, earlier, call.resultSaved = append(r.senders, call), append(earlier, call.wish), r.resultSaved
+			r.senders, earlier, call.lastWrite = append(r.senders, call), append(earlier, call.wish), r
 		}
 		call.wish = plan.Wishes[i]
 		call.schedule(now)
@@ -201,7 +203,7 @@ func (r *round) tidy() {
 	r.c.mu.RLock()
 	tidier, tidies := r.handle.(Tidier)
 	callers := slices.DeleteFunc(slices.Clone(r.calls), func(call *call) bool {
-		wanted := call.sweep || call.resultSaved != nil && call.finished() || r.reading.Untidy && !call.wish.DryRun
+		wanted := call.sweep || call.lastWrite != nil && call.finished() || r.reading.Untidy && !call.wish.DryRun
 		return !wanted || call.ctx.Err() != nil
 	})
 	tidies = tidies && len(callers) > 0 && r.readOnly() == ""

@@ -211,15 +211,7 @@ func (r *round) callDriver(ctx context.Context, req *request) (Receipt, error) {
 func (r *round) stayingNodes() []Node {
 	r.c.mu.RLock()
 	defer r.c.mu.RUnlock()
-	going := map[string]bool{}
-	for _, w := range r.ledger.Entry(time.Now()).Writes {
-		if w.Kind == ledger.Remove && (w.State == ledger.Intended || w.State == ledger.Unknown) {
-			for _, machine := range w.Machines {
-				going[machine.ID] = true
-			}
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(r.nodes), func(node Node) bool { return going[node.ID] })
+	return slices.DeleteFunc(slices.Clone(r.nodes), func(node Node) bool { return r.ledger.MayBeRemoved(node.ID) })
 }
 
 func (r *round) logRequest(req *request, failure *Error) {

@@ -176,16 +176,21 @@ func TestOneCallersBadNodeDoesNotFailAnothers(t *testing.T) {
 
 func TestAShortageCostsAHundredCallersFewWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cloud := fake.New(fake.Config{Shortage: fake.RefusedResize, Groups: []fake.Group{{Name: "g", MaxSize: 5000}}})
-		cloud.SetStock("g", 0)
-		j := &failingJournal{Journal: new(nodegroup.MemoryJournal)}
-		c, _ := cloud.Client(nodegroup.WithJournal(j))
-		var wg sync.WaitGroup
-		for range 100 {
-			wg.Go(func() { _, _ = c.Resize(t.Context(), "g", nodegroup.By(1)) })
+		p := newPool(0)
+		p.onSet = func(context.Context, int) error {
+			time.Sleep(100 * time.Millisecond)
+			return nodegroup.Errorf(nodegroup.ErrNoCapacity, "sold out")
 		}
-		wg.Wait()
-		assert.LessOrEqual(t, len(cloud.Calls(fake.OpGrow)), 5, "reads %d, saves %d", len(cloud.Calls(fake.OpRead)), j.saves.Load())
+		client := p.client(t)
+		var callers sync.WaitGroup
+		for range 100 {
+			callers.Go(func() {
+				_, err := client.Resize(t.Context(), "g", nodegroup.By(1))
+				assert.ErrorIs(t, err, nodegroup.ErrNoCapacity)
+			})
+		}
+		callers.Wait()
+		assert.LessOrEqual(t, len(p.sets), 4)
 	})
 }
 

@@ -58,6 +58,14 @@ func (g Group) View() View {
 	return view
 }
 
+// MayBeRemoved reports whether an unanswered removal names the machine.
+func (g Group) MayBeRemoved(id string) bool {
+	return slices.ContainsFunc(g.writes, func(w Write) bool {
+		_, named := w.subject(id)
+		return w.Kind == Remove && w.unanswered() && named
+	})
+}
+
 func (g *Group) size() int {
 	return g.running + len(g.slots) - max(0, g.live-g.target)
 }
