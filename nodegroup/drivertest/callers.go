@@ -114,7 +114,15 @@ func (c caller) resize(ctx context.Context, what string, change nodegroup.Change
 		c.m.t.Errorf("the resize %s succeeded with %+v", what, resized)
 	}
 	moved := resized.To - resized.From
-	c.m.tallies[c.group].resized(moved, rest(resized), c.takeUncounted(group.ID, max(0, -moved)), time.Since(began), err)
+	givenUp := max(0, -moved)
+	spared := c.takeUncounted(group.ID, givenUp)
+	// A machine that is only marked so far stays if it boots, and the target is put back.
+	for _, machine := range c.m.cloud.Truth(c.group).Live() {
+		if machine.Marked && !machine.Ran && spared < givenUp {
+			spared++
+		}
+	}
+	c.m.tallies[c.group].resized(moved, rest(resized), spared, time.Since(began), err)
 }
 
 func (c caller) deleteSome(ctx context.Context) {

@@ -45,7 +45,7 @@ func uncounted(failure nodegroup.Failure) bool {
 }
 
 // resized enters a resize that has moved the size, and had rest to go. Of the nodes that it
-// gave up, spared may have been no part of the cloud's target.
+// gave up, spared may not have lowered the cloud's target.
 func (t *tally) resized(moved, rest, spared int, took time.Duration, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
