@@ -154,7 +154,7 @@ func TestOneCallersBadNodeDoesNotFailAnothers(t *testing.T) {
 				p := newPool(5)
 				c := p.client(t)
 				began := time.Now()
-				if kind == nodegroup.ErrNotFound { // m1 has gone, and the list shows it within the lag
+				if errors.Is(kind, nodegroup.ErrNotFound) { // m1 has gone, and the list shows it within the lag
 					time.AfterFunc(9*time.Second, func() { p.mu.Lock(); p.machines = append(p.machines[1:], "new"); p.mu.Unlock() })
 				}
 				p.onRemove = func(_ context.Context, ids []string) error {

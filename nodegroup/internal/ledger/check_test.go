@@ -135,9 +135,9 @@ func scenarios(kind *kindOfCloud, size, n, faults int, window window) (all []*sc
 func (s *scenario) explore() (states int, trace string) {
 	// origin is the state that a state was first reached from, and the step that did it.
 	type origin struct{ state, step int32 }
-	var print fingerprint
+	var hash fingerprint
 	origins, frontier := []origin{{}}, []*world{s.world()}
-	visited := map[uint64]bool{print.of(frontier[0]): true}
+	visited := map[uint64]bool{hash.of(frontier[0]): true}
 	traceTo := func(at origin, violation string) string {
 		path := []int32{at.step}
 		for state := at.state; state != 0; state = origins[state].state {
@@ -157,13 +157,13 @@ func (s *scenario) explore() (states int, trace string) {
 	for state := 0; state < len(origins) && len(visited) < *stateCap; state++ {
 		w := frontier[0]
 		frontier[0], frontier = nil, frontier[1:]
-		own := print.of(w)
+		own := hash.of(w)
 		for n, step := range w.steps() {
 			*next = *w
 			if next.take(step); next.usedWindow != "" && next.usedWindow != s.window {
 				continue
 			}
-			key, at := print.of(next), origin{int32(state), int32(n)}
+			key, at := hash.of(next), origin{int32(state), int32(n)}
 			switch {
 			case !visited[key]:
 				// Once all is over, what is left to happen is part of the judgement.

@@ -150,7 +150,7 @@ func (p *planner) join(wish *Wish, kind Kind, unbooted bool) bool {
 		return false
 	}
 	if !joined {
-		p.plan.Senders = append(senders, p.current)
+		p.plan.Senders = append(p.plan.Senders, p.current)
 	}
 	return true
 }

@@ -219,7 +219,7 @@ func (p *planner) expendable() []Node {
 		}
 		free = append(free, node)
 	}
-	p.spare = append(free, held...)
+	p.spare = slices.Concat(free, held)
 	return p.spare
 }
 
