@@ -288,6 +288,8 @@ func (c *cloud) reading(status status, list servers, began time.Time) Reading {
 		m := Machine{ID: serverID(i), Phase: phases[s.stage], NeverBooted: s.stage == ordered && !c.kind.groupless}
 		if s.name != 0 {
 			m.Name = hostname(s.name)
+		} else if c.kind.groupless {
+			m.Created = epoch.Add(-time.Hour)
 		}
 		if s.doomed && s.stage != ordered {
 			m.Failure = shortage

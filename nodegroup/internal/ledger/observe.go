@@ -104,14 +104,17 @@ func (g *Group) followOperation(w *Write, now time.Time) {
 	if !ours || !op.Failure.isSet() {
 		return
 	}
-	w.State, w.Failure = Failed, op.Failure
-	if w.Kind == Grow && w.Resends == 0 {
+	switch w.Failure = op.Failure; {
+	case w.Resends > 0:
+		// An earlier copy may have been applied, so the readings must tell.
+	case w.Kind == Grow:
 		w.end(Failed, now)
-	}
-	// A part of a removal may have been carried out, so Until stays and others wait.
-	w.Machines = slices.Clone(w.Machines)
-	for i := range w.Machines {
-		w.Machines[i].Done = false
+	default:
+		// A part of it may have been carried out, so Until stays and others wait.
+		w.State, w.Machines = Failed, slices.Clone(w.Machines)
+		for i := range w.Machines {
+			w.Machines[i].Done = false
+		}
 	}
 }
 
@@ -143,7 +146,9 @@ func (g *Group) findCreated(w *Write) {
 		}
 	}
 	for _, m := range g.reading.Machines {
-		if w.nameless() && m.live() && !known[m.ID] && !known[m.Name] {
+		// An older list may have a machine that had gone before the write.
+		tooOld := !m.Created.IsZero() && m.Created.Before(w.At.Add(-w.shift-maxSkew)) && w.State == Intended
+		if w.nameless() && m.live() && !known[m.ID] && !known[m.Name] && !tooOld {
 			w.Machines = append(w.Machines, Subject{ID: m.ID, Name: m.Name, Done: true, WentByItself: m.Phase == PhaseFailed})
 		}
 	}

@@ -36,8 +36,8 @@ func (w *world) judgeView(g *Group) {
 		if slices.ContainsFunc(view.Nodes[:n], func(other Node) bool { return other.ID == node.ID }) {
 			w.violate("two nodes have the ID %s in %v", node.ID, g)
 		}
-		if (node.Phase == PhaseFailed) != (node.Failure.isSet() && node.slot != nil) {
-			w.violate("node %s is %s with the failure %v", node.ID, node.Phase, node.Failure)
+		if node.Phase == PhaseFailed && !node.Failure.isSet() {
+			w.violate("node %s has failed, and does not say why", node.ID)
 		}
 	}
 	if count(view.Nodes, func(n Node) bool { return n.live() }) != view.Size && g.surplus() == "" {
@@ -97,9 +97,9 @@ func (w *world) judgeAnswers() {
 		}
 	}
 	low, high = low-bits.OnesCount(deleted), high-bits.OnesCount(deleted)
-	if w.cloud.kind.groupless && w.drift < 0 {
+	if w.cloud.kind.groupless && w.scenario.faults > 1 {
 		// If a removal's reply is lost, the machine's eviction passes for it.
-		high += bits.OnesCount(deleted)
+		high -= w.drift
 	}
 	onlyGrows := w.drift == 0 && !slices.ContainsFunc(w.calls[:], func(c call) bool { return c.request != nil && c.request.size <= 0 })
 	for _, call := range w.calls {

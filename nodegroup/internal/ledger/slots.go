@@ -199,13 +199,17 @@ func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.T
 			continue
 		}
 		g.lastChange = now
-		switch queue := empty[orders[m.ID]]; {
+		// A slot with only a name waits for the machine of that name, whose reply was lost.
+		queue := empty[orders[m.ID]]
+		first := slices.IndexFunc(queue, func(at int) bool { s := &g.slots[at]; return s.KnownAs != "" || s.Name == "" || s.Name == m.Name })
+		switch {
 		case m.Phase == PhaseRunning:
 			// In a first reading every machine is new, but the old ones came for no open order.
 			if before.observed() || m.Created.IsZero() || m.Created.After(ordersBegan.Add(-maxSkew)) {
 				arrivals++
 			}
-		case len(queue) > 0:
+		case first >= 0:
+			queue[0], queue[first] = queue[first], queue[0]
 			g.slots[queue[0]].take(m)
 			empty[orders[m.ID]] = queue[1:]
 		default:
@@ -261,12 +265,9 @@ func (g *Group) openSlots(n int, before *Group, now time.Time) {
 	}
 }
 
-// matchSlotsToRequests ends the slots of a growth for which the cloud refused the request, or
-// whose machines already run. It names those whose creation got no reply.
+// matchSlotsToRequests gives a growth one slot for each request that still awaits its machine.
+// That ends the slots of refused requests, and on a groupless cloud those whose machines run.
 func (g *Group) matchSlotsToRequests() {
-	if len(g.slots) == 0 {
-		return
-	}
 	awaited := map[string][]Subject{}
 	for _, w := range g.writes {
 		if w.Kind == Grow && (g.traits.Groupless || w.To == w.From) {
@@ -274,7 +275,7 @@ func (g *Group) matchSlotsToRequests() {
 			awaited[w.ID] = slices.DeleteFunc(slices.Concat(w.Machines, unnamed), Subject.answered)
 		}
 	}
-	open := g.slots[:0]
+	open, nextNumber := g.slots[:0], map[string]int{}
 	for _, s := range g.slots {
 		if machines, limited := awaited[s.Order]; limited && s.Machine == "" && s.KnownAs == "" {
 			if len(machines) == 0 {
@@ -282,7 +283,17 @@ func (g *Group) matchSlotsToRequests() {
 			}
 			s.Name, awaited[s.Order] = machines[0].Name, machines[1:]
 		}
-		open = append(open, s)
+		open, nextNumber[s.Order] = append(open, s), max(nextNumber[s.Order], s.Number+1)
+	}
+	// Two writers may each have ended another slot for the same machine.
+	for _, w := range g.writes {
+		for i, machine := range awaited[w.ID] {
+			if w.unanswered() {
+				s := newSlot(w.ID, max(nextNumber[w.ID], w.To-w.From)+i, true, w.At)
+				s.Name = machine.Name
+				open = append(open, s)
+			}
+		}
 	}
 	g.slots = open
 }
