@@ -1,16 +1,13 @@
 package nodegroup
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 const (
@@ -20,8 +17,6 @@ const (
 	// large group it is progressPerNode for each node, since each time costs a new snapshot.
 	progressEvery   = 250 * time.Millisecond
 	progressPerNode = 100 * time.Microsecond
-	// replyTime is how long a request that has left may go on once its callers have gone.
-	replyTime = 30 * time.Second
 )
 
 // request is one call of the driver for a write. Client.mu guards it.
@@ -137,57 +132,6 @@ func (r *round) sendRequest(req *request) {
 	}
 }
 
-// contextFor returns the context of a request, with its gate. It ends with the last of its
-// callers, unless it has left: to cut it off then would lose the reply, and keep every other
-// writer of the group waiting for minutes.
-func (r *round) contextFor(req *request) (context.Context, context.CancelFunc) {
-	callers, release := whileAnyWaits(req.calls)
-	ctx, cancel := context.WithCancel(context.WithoutCancel(callers))
-	var left atomic.Bool
-	context.AfterFunc(callers, func() {
-		if left.Load() {
-			_ = sleep(ctx, replyTime) // It ends early if the driver returns.
-		}
-		cancel()
-	})
-	gate := func() error {
-		err := r.gate(req)
-		left.CompareAndSwap(false, err == nil)
-		return err
-	}
-	return transport.WithGate(softDeadline{ctx, callers}, gate), func() { cancel(); release() }
-}
-
-// softDeadline is a context that does not end at its deadline. The transport still uses that
-// to tell whether a wait is worth beginning.
-type softDeadline struct {
-	context.Context
-	callers context.Context
-}
-
-func (s softDeadline) Deadline() (time.Time, bool) { return s.callers.Deadline() }
-
-func (r *round) overwritesTarget() bool {
-	return !r.c.traits.Groupless && (r.write.Kind == ledger.Grow || r.write.Kind == ledger.Shrink)
-}
-
-// gate is asked just before each request leaves.
-func (r *round) gate(req *request) error {
-	// The monotonic clock stands still while a laptop sleeps, so the wall clock has a say too.
-	for _, now := range [...]time.Time{time.Now(), time.Now().Round(0)} {
-		if r.write.Kind != ledger.Dismiss && !r.write.MaySend(now) {
-			return Errorf(ErrBusy, "not sent: the request was held up for too long after the group was read")
-		}
-		if r.overwritesTarget() && r.targetAge(now) > maxTargetAge {
-			return Errorf(ErrBusy, "not sent: the cloud was slow to answer, and the target may have changed meanwhile")
-		}
-	}
-	if slices.ContainsFunc(req.calls, func(call *call) bool { return call.ctx.Err() != nil }) {
-		return Errorf(ErrBusy, "not sent: a caller that it was for has given up")
-	}
-	return nil
-}
-
 func (r *round) callDriver(ctx context.Context, req *request) (Receipt, error) {
 	switch r.write.Kind {
 	case ledger.Grow:
@@ -226,94 +170,5 @@ func (r *round) logRequest(req *request, failure *Error) {
 	log.Warn("write failed", "error", failure)
 	if r.write.Kind == ledger.Grow && (failure.Is(ErrNoCapacity) || failure.Is(ErrQuota)) {
 		r.c.observeFailure(r.id, failure.failure())
-	}
-}
-
-// record hands the ledger the replies so far, and credits the senders. Client.mu is held.
-func (r *round) record() {
-	result := ledger.Result{Reply: r.requests[0].reply, Removed: map[string]ledger.Reply{}}
-	for _, req := range r.requests {
-		result.Operation = result.Operation || req.receipt.Operation != nil
-		for _, id := range req.machines {
-			result.Removed[id] = req.reply
-		}
-		for _, m := range req.receipt.Created {
-			result.Created = append(result.Created, ledger.Subject{ID: m.ID, Name: m.Name, ProviderID: m.ProviderID, Aliases: m.Aliases})
-		}
-	}
-	r.ledger, r.written = r.ledger.Record(r.write, result, time.Now()), r.c.now().tick
-	r.publish()
-	for _, call := range r.senders {
-		call.wish = r.ledger.Review(call.wish)
-	}
-}
-
-// recordProgress lets the callers go whose own requests have been accepted.
-func (r *round) recordProgress() {
-	r.c.mu.Lock()
-	defer r.c.unlock()
-	if !r.answeredSince {
-		return
-	}
-	r.answeredSince = false
-	r.record()
-	// Callers wait for the tidying, since their process may end as they return.
-	if _, tidies := r.handle.(Tidier); !tidies {
-		r.queue.answer()
-	}
-}
-
-func (r *round) recordResult() {
-	r.c.mu.Lock()
-	defer r.c.unlock()
-	r.record()
-	op := &operation{write: r.write.ID, began: time.Now(), log: r.c.log.With("group", r.id)}
-	for _, req := range r.requests {
-		r.batchSize = cmp.Or(req.receipt.BatchSize, r.batchSize)
-		if req.failure == nil && req.receipt.Operation != nil {
-			op.requests, r.operation = append(op.requests, req.receipt.Operation), op
-		}
-	}
-	for _, call := range r.senders {
-		r.passOnFailures(call)
-		call.requests = nil
-	}
-}
-
-// passOnFailures decides what the failed requests mean for a call that they were for.
-func (r *round) passOnFailures(call *call) {
-	var setback *Error
-	for _, req := range call.requests {
-		switch failure := req.failure; {
-		case failure == nil:
-		case failure.Is(ErrOutcomeUnknown):
-			call.lost, setback = failure, cmp.Or(setback, failure)
-		case mayPass(failure):
-			setback = failure
-		case len(req.calls) > 1 && !r.c.traits.Groupless && r.write.Resends == 0 && !failure.Is(ErrDenied):
-			// The refusal may be for another caller's part.
-			call.wish.Alone = true
-		case call.wish.Verb == ledger.Delete:
-			call.keep(req, r.write.ID, failure)
-		default:
-			call.stop(failure)
-			r.stopLargerGrowths(failure)
-		}
-	}
-	if call.wish = r.ledger.Review(call.wish); setback != nil && !call.finished() {
-		call.backOff(setback, r.c.opts.transport.Retry)
-	}
-}
-
-// stopLargerGrowths passes a shortage on to the callers whose shared growth was refused, and
-// who want at least as many machines as this write did.
-func (r *round) stopLargerGrowths(failure *Error) {
-	if r.write.Kind != ledger.Grow || !failure.Is(ErrNoCapacity) && !failure.Is(ErrQuota) {
-		return
-	}
-	for _, call := range r.queue.calls {
-		if wish := &call.wish; wish.Alone && wish.Verb == ledger.ResizeBy && wish.Size-wish.Moved >= r.write.To-r.write.From {
-			call.stop(failure)
-		}
 	}
 }
