@@ -48,7 +48,7 @@ func (p *planner) planResize(wish *Wish) {
 	case earlier.isSet():
 		wish.wait(earlier)
 	case delta > 0:
-		p.planGrowth(wish, size, delta)
+		p.planGrowth(wish, size+p.awaitedWithoutSlot(), delta)
 	case delta < 0:
 		p.planShrink(wish, -delta)
 	default:

@@ -58,6 +58,8 @@ func (s *slot) nodeID() string { return cmp.Or(s.KnownAs, s.id) }
 // empty reports whether the cloud's target has a place for the slot, and no machine in it.
 func (s slot) empty() bool { return s.Machine == "" && !s.Uncounted }
 
+func (s slot) neverFilled() bool { return s.Machine == "" && s.KnownAs == "" }
+
 // settleSlots makes the slots fit the machines and the target. removed holds the machines
 // that recent removals took off the target.
 func (g *Group) settleSlots(before *Group, removed map[string]bool, now time.Time) {
@@ -68,7 +70,7 @@ func (g *Group) settleSlots(before *Group, removed map[string]bool, now time.Tim
 	g.dropTakenSlots(removed)
 	held := g.followMachines(now)
 	arrivals := g.placeNewMachines(before, held, now)
-	g.matchSlotsToRequests()
+	g.dropSpareSlots()
 	if g.traits.Groupless {
 		g.failEmptySlots()
 	} else {
@@ -265,35 +267,36 @@ func (g *Group) openSlots(n int, before *Group, now time.Time) {
 	}
 }
 
-// matchSlotsToRequests gives a growth one slot for each request that still awaits its machine.
-// That ends the slots of refused requests, and on a groupless cloud those whose machines run.
-func (g *Group) matchSlotsToRequests() {
+// dropSpareSlots leaves a growth at most one slot for each request that awaits its machine, and
+// gives it that machine's name. So it ends the slots of refused requests, and on a groupless
+// cloud those whose machines run.
+func (g *Group) dropSpareSlots() {
 	awaited := map[string][]Subject{}
-	for _, w := range g.writes {
-		if w.Kind == Grow && (g.traits.Groupless || w.To == w.From) {
-			unnamed := make([]Subject, max(0, w.To-w.From-len(w.Machines)))
-			awaited[w.ID] = slices.DeleteFunc(slices.Concat(w.Machines, unnamed), Subject.answered)
+	for i := range g.writes {
+		if w := &g.writes[i]; w.Kind == Grow && (g.traits.Groupless || w.To == w.From) {
+			awaited[w.ID] = w.awaited()
 		}
 	}
-	open, nextNumber := g.slots[:0], map[string]int{}
+	open := g.slots[:0]
 	for _, s := range g.slots {
-		if machines, limited := awaited[s.Order]; limited && s.Machine == "" && s.KnownAs == "" {
+		if machines, limited := awaited[s.Order]; limited && s.neverFilled() {
 			if len(machines) == 0 {
 				continue
 			}
 			s.Name, awaited[s.Order] = machines[0].Name, machines[1:]
 		}
-		open, nextNumber[s.Order] = append(open, s), max(nextNumber[s.Order], s.Number+1)
-	}
-	// Two writers may each have ended another slot for the same machine.
-	for _, w := range g.writes {
-		for i, machine := range awaited[w.ID] {
-			if w.unanswered() {
-				s := newSlot(w.ID, max(nextNumber[w.ID], w.To-w.From)+i, true, w.At)
-				s.Name = machine.Name
-				open = append(open, s)
-			}
-		}
+		open = append(open, s)
 	}
 	g.slots = open
+}
+
+// awaitedWithoutSlot counts the creations that may yet arrive and have no slot. That happens when
+// two writers have each ended another slot for the same machine.
+func (g *Group) awaitedWithoutSlot() (n int) {
+	for i := range g.writes {
+		if w := &g.writes[i]; w.Kind == Grow && g.traits.Groupless && w.unanswered() {
+			n += max(0, len(w.awaited())-count(g.slots, func(s slot) bool { return s.Order == w.ID && s.neverFilled() }))
+		}
+	}
+	return n
 }

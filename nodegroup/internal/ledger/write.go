@@ -128,6 +128,13 @@ func (w *Write) nameless() bool {
 	return w.Kind == Grow && w.unanswered() && len(w.Machines) < w.To-w.From
 }
 
+// awaited returns the machines of a growth that the cloud is not known to have created. Those
+// whose names are not known are zero.
+func (w *Write) awaited() []Subject {
+	unnamed := make([]Subject, max(0, w.To-w.From-len(w.Machines)))
+	return slices.DeleteFunc(slices.Concat(w.Machines, unnamed), Subject.answered)
+}
+
 // expected is the target to count on. A growth counts from the start, so that nobody
 // buys it again. Whatever lowers the target counts only once it is certain.
 func (w *Write) expected() int {
