@@ -65,7 +65,8 @@ func IgnoreMinimum() WriteOption { return func(o *writeOptions) { o.ignoreMinimu
 
 // OnlyNeverBooted makes DeleteNodes keep, with [ErrWouldRemoveNodes], each node
 // that a fresh read shows may have booted. Use it to clear away failed nodes
-// without a drain: one may have come up since it was listed.
+// without a drain: one may have come up since it was listed. Where the cloud acts late,
+// as Rancher does, one that boots after its deletion was accepted stays too.
 func OnlyNeverBooted() WriteOption { return func(o *writeOptions) { o.onlyNeverBooted = true } }
 
 func writeOptionsOf(opts []WriteOption) writeOptions {

@@ -155,8 +155,12 @@ func (c caller) deleteSome(ctx context.Context) {
 		}
 	}
 	var summary []string
+	var onlyMarked []int
 	for i, deletion := range deletions {
 		machine, _ := c.m.cloud.Machine(cmp.Or(deletion.Node.ID, nodes[i].ID))
+		if deletion.Outcome == nodegroup.OutcomeAccepted && onlyUnbooted && machine.Marked && machine.Phase.Live() {
+			onlyMarked = append(onlyMarked, i)
+		}
 		if deletion.Outcome == nodegroup.OutcomeUnknown && onlyUnbooted && machine.Marked {
 			// A marked machine is spared if it boots, though the target has been lowered for it.
 			// Deleting it later lowers that again.
@@ -180,6 +184,10 @@ func (c caller) deleteSome(ctx context.Context) {
 	unknown := slices.ContainsFunc(deletions, func(d nodegroup.Deletion) bool { return d.Outcome == nodegroup.OutcomeUnknown })
 	if unknown != errors.Is(err, nodegroup.ErrOutcomeUnknown) {
 		c.m.t.Errorf("the outcomes %v do not fit the error %v", summary, err)
+	}
+	// As for a shrink: a machine that is only marked so far must stay if it boots.
+	for _, i := range onlyMarked {
+		deletions[i].Outcome = nodegroup.OutcomeUnknown
 	}
 	c.m.tallies[c.group].deleted(nodes, deletions)
 }
