@@ -87,10 +87,29 @@ func (p *pool) remove(ctx context.Context, ids []string, why reason) (nodegroup.
 	defer cancel()
 	if !r.committed {
 		p.report("take back marks", each(r.marked, func(m *machine) error { return p.api.unmark(after, m, r.value) }))
+		if r.mayHaveBeenTaken(after) {
+			err = &nodegroup.Error{Kind: nodegroup.ErrOutcomeUnknown, Message: "an earlier deletion may have taken a Machine while it was marked: " + err.Error()}
+		}
 	} else if r.absorbable {
 		p.report("finish deletion", p.followUp(after, r.written))
 	}
 	return nodegroup.Receipt{}, err
+}
+
+// mayHaveBeenTaken says that a removal which failed may still have cost a target. A
+// surplus that Rancher has yet to act on takes any marked Machine, paid for or not.
+func (r *removal) mayHaveBeenTaken(ctx context.Context) bool {
+	if r.surplus <= 0 || len(r.marked) == 0 {
+		return false
+	}
+	machines, err := r.api.listMachines(ctx, r.spec.Name)
+	spared := 0
+	for i := range machines {
+		if m := &machines[i]; r.targets[m.id()] != nil && !m.deleting() && m.Metadata.Annotations[markKey] != r.value {
+			spared++
+		}
+	}
+	return err != nil || spared < len(r.targets)
 }
 
 // clearWay sees to it that no unpaid mark of ours is on any Machine but the targets.

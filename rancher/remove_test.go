@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -72,6 +73,18 @@ func TestDeletesAddUpWhileStalled(t *testing.T) {
 		r.restart()
 		r.mustDelete("work-2", "work-4")
 		r.endsWith(3, "work-2", "work-4")
+	})
+}
+
+func TestAMachineThatAnEarlierDeleteTookIsNotReportedAsKept(t *testing.T) {
+	withPool(t, 5, func(r *rig) {
+		r.server.Stall(true)
+		r.mustDelete("work-4")
+		// Rancher acts between the second delete's mark and its write, which is refused.
+		r.cloud.Inject(sim.Fault{Match: quantityWrites, Effect: sim.Refuse, Status: http.StatusBadRequest, Delay: 5 * time.Second, Before: func() { r.server.Stall(false) }})
+		outcome := r.mustDelete("work-2")
+		require.False(r, slices.ContainsFunc(r.cloud.Truth(work).Live(), func(m sim.Machine) bool { return m.Name == "work-2" }), "Rancher took the other Machine")
+		assert.NotEqual(r, nodegroup.OutcomeKept, outcome)
 	})
 }
 
