@@ -19,7 +19,7 @@ var takeOutGuards = flag.Bool("guards", false, "run the exhaustive check once wi
 // guard is a piece of the rules, and what stands in its place when it is taken out.
 type guard struct {
 	name, file, code, without string
-	// search holds the arguments of a run of the exhaustive check that misses it.
+	// search holds the arguments of a run that misses it: of the exhaustive check, or of one test.
 	search string
 }
 
@@ -58,7 +58,7 @@ var guards = []guard{
 	{"a crashed writer's machines are found", "observe.go", "	if !w.nameless() {\n", "	if true {\n", groupless},
 	{"a slot is seen empty for the lag", "waits.go", "return p.emptyUnproven\n", "return Wait{}\n", oneByOne},
 	{"that time starts when a growth takes effect", "waits.go", "w.Kind == Grow && w.Until.After(proven)", "w.Kind == Grow && false", operations + threeCalls},
-	{"that time starts over while the cloud is busy", "observe.go", `if r.Pending != "" || g.reading.Pending != "" {`, "if false {", operations + threeCalls},
+	{"that time starts over while the cloud is busy", "observe.go", `if r.Pending != "" || g.reading.Pending != "" {`, "if false {", "-run AfterTheCloudWasBusy"},
 	{"an operation has time to take effect", "record.go", "w.becomeAccepted(now.Add(maxDelay),", "w.becomeAccepted(now,", operations + threeCalls},
 	{"an old reply does not show an operation", "observe.go", "w.Kind == Remove || w.Operation:", "w.Kind == Remove:", operations + threeCalls},
 	{"a deleting machine's place is not given up", "plan.go", "-g.heldPlaces())\n	p.empty", ")\n	p.empty", oneByOne},
@@ -71,7 +71,7 @@ var guards = []guard{
 	{"the minimum counts running machines", "delete.go", "deletesRunning && !wish.IgnoreMinimum && p.running-p.claimedRunning-running", "deletesRunning && !wish.IgnoreMinimum && p.running-running", oneByOne},
 	{"the maximum holds", "resize.go", "case size+n > p.limits.Max:", "case false:", oneByOne},
 	{"the maximum holds for merged growth", "resize.go", "size+merged+n > p.limits.Max", "false", oneByOne},
-	{"a size waits for the write that is planned", "resize.go", "case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:", "case false:", oneByOne + " -headroom 3"},
+	{"a size waits for the write that is planned", "resize.go", "case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:", "case false:", "-run TwoCallsForOneSize"},
 	{"a slot that was given up is not ordered again", "resize.go", "wish.Verb == ResizeBy && p.wasGivenUp(wish.lost.write)", "false", groupless},
 	{"an order that a groupless cloud drops fails", "slots.go", "		g.failEmptySlots()\n", "", groupless},
 	{"a shortage fails the slots", "slots.go", "		g.applyGroupFailure()\n", "", oneByOne},
@@ -100,7 +100,10 @@ func TestEachGuardIsNeeded(t *testing.T) {
 			args := append([]string{"test", "-vet=off", "-overlay", overlay, ".", "-timeout", "2m"}, strings.Fields(guard.search)...)
 			output, _ := exec.Command("go", args...).CombinedOutput() // It is meant to fail.
 			t.Logf("%s", output)
-			require.Contains(t, string(output), "VIOLATION")
+			require.Contains(t, string(output), "--- FAIL")
+			if strings.HasPrefix(guard.search, "-run Every") {
+				require.Contains(t, string(output), "VIOLATION")
+			}
 		})
 	}
 }
