@@ -40,6 +40,8 @@ type world struct {
 func inWorld(t *testing.T, face sim.Face, test func(*testing.T, *world), groups ...sim.GroupSpec) {
 	synctest.Test(t, func(t *testing.T) {
 		testenv.Isolate(t)
+		// An interrupted write is recorded after the command returns, in the home that is about to go.
+		t.Cleanup(synctest.Wait)
 		w := &world{t: t, face: face, byHost: map[string]*sim.Cloud{}}
 		if groups == nil {
 			groups = fleet
