@@ -191,7 +191,9 @@ func (g *Group) reviewResize(wish *Wish) {
 		wish.refuse(Unclear, "another writer changed the target while a reply was lost")
 	}
 	if w.Failure == failureLost {
-		wish.lost.write, wish.lost.count = w.ID, share.count-done
+		// Machines that a groupless cloud refused have left the write, and were not lost.
+		ordered := min(share.count, max(0, w.To-w.From-share.first))
+		wish.lost.write, wish.lost.count = w.ID, ordered-done
 	}
 	wish.Done = wish.Done || complete && wish.fulfilled()
 	wish.share.write = ""
