@@ -174,6 +174,7 @@ func TestAWriteThatCannotBeAnsweredInTimeIsNotSent(t *testing.T) {
 		defer cancel()
 		_, err = c.Resize(ctx, "a", nodegroup.By(1))
 		require.ErrorIs(t, err, nodegroup.ErrUnavailable)
+		synctest.Wait() // The group's executor may outlive the call, and begin a request.
 		c.Drain()
 		assert.Empty(t, c.Requests(sim.Writes))
 	})

@@ -22,7 +22,7 @@ const maxLog = 200_000
 // Wire is the network and gateway in front of a face: it logs requests, and makes
 // them slow, throttled or lost.
 type Wire struct {
-	serving sync.WaitGroup
+	serving inFlight
 
 	mu        sync.Mutex
 	face      http.Handler
