@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,6 +25,10 @@ import (
 // fallOverLimit is how long a sold-out group may hold pods up, at the autoscaler's
 // default scan interval.
 const fallOverLimit = 30 * time.Second
+
+// lostWriteTime is a little under the 7 minutes for which a dead process's write may
+// still show on DataCrunch: 2 to arrive, and 5 to be listed.
+const lostWriteTime = 6*time.Minute + 45*time.Second
 
 // scenario is a cluster under test, judged by what its clouds really hold.
 type scenario struct {
@@ -81,6 +86,12 @@ func (s *scenario) growFromZero() (pods []string) {
 	restart := s.killOnNextChange("web")
 	pods = s.AddPods(3, rig.InGroups("web"))
 	restart()
+	if web := s.clouds["web"]; s.killing && web.Behavior.Groupless {
+		// Each machine is an order of its own there, and the server died after the first.
+		// Its successor cannot know that the others never left, so it must not buy them yet.
+		time.Sleep(lostWriteTime)
+		require.Len(s.t, web.Truth("web").Live(), 1)
+	}
 	s.AwaitScheduled(pods...)
 	s.awaitOneMachinePerPod()
 	require.Empty(s.t, s.casualties())
@@ -118,6 +129,12 @@ func (s *scenario) removeIdle(pods ...string) {
 	restart := s.killOnNextChange("spare")
 	s.RemovePods(pods...)
 	restart()
+	if s.killing && s.clouds["spare"].Behavior.Groupless {
+		// A delete that the dead server may have sent is not sent again while it could still show.
+		for end := time.Now().Add(lostWriteTime); time.Now().Before(end) && len(s.casualties()) < len(s.idle); {
+			time.Sleep(time.Second)
+		}
+	}
 
 	s.Await(func() error {
 		if removed := s.casualties(); len(removed) < len(s.idle) {
@@ -192,7 +209,16 @@ func (s *scenario) killOnNextChange(name string) (restart func()) {
 	face, before := cloud.Face(), cloud.Truth(name)
 	var victim atomic.Pointer[process.Process]
 	victim.Store(s.autoscaler.Server)
+	var writing sync.Mutex
 	cloud.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Of several writes that are sent at once, only the first arrives.
+		if r.Method != http.MethodGet {
+			writing.Lock()
+			defer writing.Unlock()
+			if victim.Load() == nil {
+				return
+			}
+		}
 		face.ServeHTTP(w, r)
 		now := cloud.Truth(name)
 		if now.Changing || now.Target != before.Target || len(now.Live()) != len(before.Live()) {
