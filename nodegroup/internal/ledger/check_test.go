@@ -40,6 +40,8 @@ const (
 	leavingMachine start = "a machine is leaving"
 	// upgrading has two machines more than its target.
 	upgrading start = "upgrading"
+	// repairing lacks a machine, which the cloud orders when its own change ends.
+	repairing start = "under repair"
 )
 
 type scenario struct {
@@ -80,6 +82,8 @@ func (s *scenario) world() *world {
 	case s.start == leavingMachine:
 		// Whoever deleted it does not share the journal, which counts for the faults.
 		w.cloud.leaving, last.stage, w.faults = 1, deleting, 0
+	case s.start == repairing:
+		w.cloud.repairing, *last, w.faults = true, server{}, 0
 	case s.start == soldOut && (s.cloud.groupless || s.cloud.replacesFailed):
 		w.cloud.soldOut, *last = true, server{stage: ordered, doomed: true}
 	case s.start == soldOut:
@@ -101,7 +105,7 @@ var requests = []*request{
 func scenarios(kind *kindOfCloud, size, n, faults int, window window) (all []*scenario) {
 	starts := []start{allRunning, soldOut}
 	if kind.oneByOne {
-		starts = append(starts, leavingMachine, upgrading)
+		starts = append(starts, leavingMachine, upgrading, repairing)
 	}
 	var extend func(calls []call)
 	extend = func(calls []call) {

@@ -85,6 +85,8 @@ type message struct {
 	machines, named uint16
 	// age is the number of ticks since it was sent.
 	age uint8
+	// queued marks an operation that waits for minutes, while the group shows nothing of it.
+	queued bool
 }
 
 type cloud struct {
@@ -101,9 +103,11 @@ type cloud struct {
 	leaving int8
 	// surging means that the cloud keeps more machines than its target, as in an upgrade.
 	surging bool
-	// operation is the write under way, and failedOperation says how the last one ended.
-	operation       message
-	failedOperation bool
+	// repairing and rolling are changes of the cloud's own, which the group shows as pending. It
+	// orders no machine until a repair ends, and shows a target that is one higher while it rolls.
+	repairing, rolling bool
+	// operation is the write under way.
+	operation message
 
 	// oldStatuses and oldLists are what a stale reply can show.
 	oldStatuses []status
@@ -116,7 +120,12 @@ type cloud struct {
 
 func (c *cloud) status() status {
 	short := c.soldOut && !c.kind.replacesFailed && c.servers.count(server.live) < int(c.target)
-	return status{target: c.target, pending: c.operation.kind != "", outOfStock: short}
+	s := status{target: c.target, outOfStock: short}
+	s.pending = c.operation.kind != "" && !c.operation.queued || c.repairing || c.rolling
+	if c.rolling {
+		s.target++
+	}
+	return s
 }
 
 // change makes a change, and keeps what the cloud was for stale replies.
@@ -152,7 +161,7 @@ func (c *cloud) reconcile() {
 	if c.kind.replacesFailed {
 		missing -= c.servers.count(func(s server) bool { return s.stage == deleting && !s.removed })
 	}
-	for ; missing > 0 && (!c.soldOut || c.kind.replacesFailed); missing-- {
+	for ; missing > 0 && !c.repairing && (!c.soldOut || c.kind.replacesFailed); missing-- {
 		c.order(0)
 	}
 }
@@ -178,7 +187,7 @@ func (c *cloud) receive(m message) (reply Reply) {
 	case c.operation.kind != "":
 		return Refused
 	case c.kind.operations:
-		c.change(func() { c.operation, c.failedOperation = m, false })
+		c.change(func() { c.operation = m })
 	default:
 		c.change(func() { c.apply(m) })
 	}
@@ -232,10 +241,10 @@ func (c *cloud) racesWithFilling(m message) bool {
 
 func (c *cloud) lowerOwed() { c.change(func() { c.target, c.owed = c.target-c.owed, 0 }) }
 
-func (c *cloud) endOperation(fails bool) {
+func (c *cloud) endOperation(applies bool) {
 	c.change(func() {
 		m := c.operation
-		if c.operation, c.failedOperation = (message{}), fails; !fails {
+		if c.operation = (message{}); applies {
 			c.apply(m)
 		}
 	})

@@ -28,6 +28,7 @@ func (f *fingerprint) of(w *world) uint64 {
 	c := &w.cloud
 	f.ints(int(c.target), int(c.owed), int(c.min), w.faults, w.drift, w.operationOf)
 	f.bools(c.soldOut, c.retried, c.surging, w.inexact, w.heldBack, w.operationFailed[0], w.operationFailed[1], c.leaving > 0 && w.now.After(epoch))
+	f.bools(c.repairing, c.rolling, c.operation.queued)
 	f.servers(&c.servers)
 	f.message(c.operation)
 	for _, s := range c.oldStatuses {

@@ -182,11 +182,19 @@ func (g *Group) raisedByOthers() bool {
 	return !slices.ContainsFunc(g.writes, func(w Write) bool { return g.recent(&w) && g.reading.Target <= max(w.From, w.To) })
 }
 
+// decidingWrite returns the write that is believed over the reading's target, or nil.
+func (g *Group) decidingWrite() *Write {
+	if last := g.lastRecent(); last != nil && !g.raisedByOthers() {
+		return last
+	}
+	return nil
+}
+
 func (g *Group) expectedTarget() int {
 	if g.traits.Groupless {
 		return g.live
 	}
-	if last := g.lastRecent(); last != nil && !g.raisedByOthers() {
+	if last := g.decidingWrite(); last != nil {
 		return last.expected()
 	}
 	return g.reading.Target

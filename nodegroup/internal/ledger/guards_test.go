@@ -19,7 +19,7 @@ var takeOutGuards = flag.Bool("guards", false, "run the exhaustive check once wi
 // guard is a piece of the rules, and what stands in its place when it is taken out.
 type guard struct {
 	name, file, code, without string
-	// search holds the arguments of a run that misses it: of the exhaustive check, or of one test.
+	// search holds the arguments of a run of the exhaustive check that misses it.
 	search string
 }
 
@@ -37,9 +37,9 @@ var guards = []guard{
 	{"a first copy stays pending after its resend", "waits.go", "case w.Resends > 0:", "case false:", oneByOne},
 	{"a resend does not shorten the wait", "write.go", "w.Resends == 0 && shown.Before(w.Until)", "shown.Before(w.Until)", oneByOne},
 	{"writes wait until the last one shows", "waits.go", "case w.State == Accepted:", "case false:", oneByOne + threeCalls},
-	{"a stale target is not built on", "waits.go", "if p.reading.Target != p.target {", "if false {", "-run AStaleTarget"},
-	{"writes wait for the cloud's own change", "waits.go", "return poll(p.reading.Pending)", "return Wait{}", "-run TheCloudsOwnChange"},
-	{"writes wait after a failed operation", "waits.go", "case w.State == Failed:", "case false:", "-run AFailedRemoval"},
+	{"a stale target is not built on", "waits.go", "if p.reading.Target != p.target {", "if false {", oneByOne},
+	{"writes wait for the cloud's own change", "waits.go", "return poll(p.reading.Pending)", "return Wait{}", oneByOne},
+	{"writes wait after a failed operation", "waits.go", "case w.State == Failed:", "case false:", operations},
 	{"recent writes decide the target", "group.go", "last != nil && !g.raisedByOthers()", "last != nil && false", oneByOne},
 	{"recent removals override the list", "group.go", "m != nil && s.answered() {", "m != nil && false {", groupless},
 	{"recent creations override the list", "group.go", "	g.addCreated(before)\n", "", groupless},
@@ -49,16 +49,16 @@ var guards = []guard{
 	{"clocks may differ", "entry.go", "saved[i].shiftBy(min(now.Sub(saved[i].At), maxSkew))", "saved[i].shiftBy(0)", oneByOne},
 	{"a write is not seen while it is being sent", "observe.go", "w.ended() || w.MaySend(g.reading.Began)", "w.ended()", oneByOne},
 	{"an old reply does not show a new write", "observe.go", " && !slices.ContainsFunc(g.writes, couldBeOld)", " && (true || slices.ContainsFunc(g.writes, couldBeOld))", oneByOne},
-	{"a reply from during a change shows no write", "observe.go", `target && g.reading.Pending == "" &&`, "target &&", "-run FromDuringAChange"},
+	{"a reply from during a change shows no write", "observe.go", `target && g.reading.Pending == "" &&`, "target &&", oneByOne + " -faults 2"},
 	{"a lost removal needs a lower target to count", "observe.go", "if !g.traits.Groupless && !g.reached(", "if false && !g.reached(", oneByOne + " -faults 2"},
-	{"the lag counts from an operation's end", "observe.go", "&& shown.After(w.Until) {", "&& false {", "-run ALongOperation"},
+	{"the lag counts from an operation's end", "observe.go", "&& shown.After(w.Until) {", "&& false {", operations},
 	{"a machine in doubt is not removed again", "waits.go", "case p.inDoubt[node.machineID] != nil:", "case false:", groupless},
 	{"a machine in doubt counts against the minimum", "plan.go", "	p.claim(doubtful)\n", "", groupless},
 	{"creations wait for a nameless one", "resize.go", "return w.nameless() }", "return false }", groupless + " -calls 3"},
 	{"a crashed writer's machines are found", "observe.go", "	if !w.nameless() {\n", "	if true {\n", groupless},
 	{"a slot is seen empty for the lag", "waits.go", "return p.emptyUnproven\n", "return Wait{}\n", oneByOne},
 	{"that time starts when a growth takes effect", "waits.go", "w.Kind == Grow && w.Until.After(proven)", "w.Kind == Grow && false", operations + threeCalls},
-	{"that time starts over while the cloud is busy", "observe.go", `if r.Pending != "" || g.reading.Pending != "" {`, "if false {", "-run AfterTheCloudWasBusy"},
+	{"that time starts over while the cloud is busy", "observe.go", `if r.Pending != "" || g.reading.Pending != "" {`, "if false {", oneByOne},
 	{"an operation has time to take effect", "record.go", "w.becomeAccepted(now.Add(maxDelay),", "w.becomeAccepted(now,", operations + threeCalls},
 	{"an old reply does not show an operation", "observe.go", "w.Kind == Remove || w.Operation:", "w.Kind == Remove:", operations + threeCalls},
 	{"a deleting machine's place is not given up", "plan.go", "-g.heldPlaces())\n	p.empty", ")\n	p.empty", oneByOne},
@@ -71,7 +71,7 @@ var guards = []guard{
 	{"the minimum counts running machines", "delete.go", "deletesRunning && !wish.IgnoreMinimum && p.running-p.claimedRunning-running", "deletesRunning && !wish.IgnoreMinimum && p.running-running", oneByOne},
 	{"the maximum holds", "resize.go", "case size+n > p.limits.Max:", "case false:", oneByOne},
 	{"the maximum holds for merged growth", "resize.go", "size+merged+n > p.limits.Max", "false", oneByOne},
-	{"a size waits for the write that is planned", "resize.go", "case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:", "case false:", "-run TwoCallsForOneSize"},
+	{"a size waits for the write that is planned", "resize.go", "case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:", "case false:", batches + " -headroom 4"},
 	{"a slot that was given up is not ordered again", "resize.go", "wish.Verb == ResizeBy && p.wasGivenUp(wish.lost.write)", "false", groupless},
 	{"an order that a groupless cloud drops fails", "slots.go", "		g.failEmptySlots()\n", "", groupless},
 	{"a shortage fails the slots", "slots.go", "		g.applyGroupFailure()\n", "", oneByOne},
@@ -100,10 +100,7 @@ func TestEachGuardIsNeeded(t *testing.T) {
 			args := append([]string{"test", "-vet=off", "-overlay", overlay, ".", "-timeout", "2m"}, strings.Fields(guard.search)...)
 			output, _ := exec.Command("go", args...).CombinedOutput() // It is meant to fail.
 			t.Logf("%s", output)
-			require.Contains(t, string(output), "--- FAIL")
-			if strings.HasPrefix(guard.search, "-run Every") {
-				require.Contains(t, string(output), "VIOLATION")
-			}
+			require.Contains(t, string(output), "VIOLATION")
 		})
 	}
 }

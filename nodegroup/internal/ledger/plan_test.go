@@ -10,28 +10,12 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
 )
 
-// These cases lie outside what the exhaustive check tries or notices.
+// These cases need a larger world than the exhaustive check has by default.
 
 func TestTwoCallsForOneSizeDoNotAddUp(t *testing.T) {
 	toFive := ledger.Wish{Verb: ledger.ResizeTo, Size: 5, Deadline: noon.Add(time.Minute)}
 	plan := newLedger("alice").Observe(running(noon, 3, 3), noon).Plan([]ledger.Wish{toFive, toFive}, ledger.Limits{Max: 10}, noon)
 	assert.Equal(t, 5, plan.Write.To)
-}
-
-// The cloud may have made the slot's machine at the very end of its own change.
-func TestASlotIsKeptForTheLagAfterTheCloudWasBusy(t *testing.T) {
-	group := ledger.New(ledger.Traits{Lag: time.Minute}, ledger.Writer{ID: "alice"})
-	shrinksAt := func(minute time.Duration, pending string) bool {
-		now := noon.Add(minute * time.Minute)
-		reading := running(now, 3, 2)
-		reading.Pending = pending
-		group = group.Observe(reading, now)
-		wish := ledger.Wish{Verb: ledger.ResizeBy, Size: -1, Deadline: now.Add(time.Hour)}
-		return len(group.Plan([]ledger.Wish{wish}, ledger.Limits{Max: 10}, now).Senders) > 0
-	}
-	assert.False(t, shrinksAt(0, "scaling"))
-	assert.False(t, shrinksAt(5, ""))
-	assert.True(t, shrinksAt(6, ""))
 }
 
 func TestGivingUpALostOrderDoesNotCountRefusedOnesAsBought(t *testing.T) {
@@ -52,58 +36,13 @@ func TestGivingUpALostOrderDoesNotCountRefusedOnesAsBought(t *testing.T) {
 	assert.Equal(t, 2, again.Write.To-again.Write.From)
 }
 
-// grownByOne returns a group of 3 whose growth to 4 has had this result at noon.
-func grownByOne(result ledger.Result) (ledger.Group, ledger.Plan) {
+func TestATargetFromDuringAChangeDoesNotProveALostWrite(t *testing.T) {
 	group := newLedger("alice").Observe(running(noon, 3, 3), noon)
 	plan := growBy(group, 1, noon)
-	return group.Intend(plan.Write).Record(plan.Write, result, noon), plan
-}
-
-// A driver adds to the target of the reading that it is given.
-func TestAStaleTargetIsNotBuiltOn(t *testing.T) {
-	group, _ := grownByOne(ledger.Result{Reply: ledger.Taken})
-	now := noon.Add(time.Second)
-	group = group.Observe(running(now, 4, 3), now)
-	assert.NotEmpty(t, growBy(group, 1, now).Senders)
-	assert.Empty(t, growBy(group.Observe(running(now, 3, 3), now), 1, now).Senders)
-}
-
-func TestNothingIsSentDuringTheCloudsOwnChange(t *testing.T) {
-	reading := running(noon, 3, 3)
-	reading.Pending = "upgrading"
-	assert.Empty(t, growBy(newLedger("alice").Observe(reading, noon), 1, noon).Senders)
-}
-
-func TestATargetFromDuringAChangeDoesNotProveALostWrite(t *testing.T) {
-	group, plan := grownByOne(ledger.Result{Reply: ledger.NoReply})
+	group = group.Intend(plan.Write).Record(plan.Write, ledger.Result{Reply: ledger.NoReply}, noon)
 	now := noon.Add(time.Second)
 	reading := running(now, 4, 3)
 	assert.True(t, group.Observe(reading, now).Review(plan.Wishes[0]).Done)
 	reading.Pending = "upgrading"
 	assert.False(t, group.Observe(reading, now).Review(plan.Wishes[0]).Done)
-}
-
-func TestALongOperationHasItsLagToo(t *testing.T) {
-	group, plan := grownByOne(ledger.Result{Reply: ledger.Taken, Operation: true})
-	now := noon.Add(10 * time.Minute)
-	reading := running(now, 3, 3)
-	reading.Operation = ledger.Operation{Write: plan.Write.ID}
-	group = group.Observe(reading, now)
-	reading.Operation.Done = true
-	assert.Empty(t, growBy(group.Observe(reading, now), 1, now).Senders)
-}
-
-func TestAFailedRemovalHoldsWritesUpForTheLag(t *testing.T) {
-	group := newLedger("alice").Observe(running(noon, 3, 3), noon)
-	write := group.Plan([]ledger.Wish{{Verb: ledger.Delete, Nodes: []ledger.Deletion{{ID: "m3"}}}}, ledger.Limits{}, noon).Write
-	group = group.Intend(write).Record(write, ledger.Result{Operation: true, Removed: map[string]ledger.Reply{"m3": ledger.Taken}}, noon)
-
-	now := noon.Add(time.Second)
-	reading := running(now, 3, 3)
-	reading.Operation = ledger.Operation{Write: write.ID, Done: true, Failure: ledger.Failure{Code: "Failed", Message: "it failed"}}
-	group = group.Observe(reading, now)
-	assert.Empty(t, growBy(group, 1, now).Senders)
-
-	now = now.Add(time.Minute)
-	assert.NotEmpty(t, growBy(group.Observe(running(now, 3, 3), now), 1, now).Senders)
 }

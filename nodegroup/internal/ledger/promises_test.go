@@ -140,6 +140,7 @@ func (w *world) judgeRecovery() {
 	if w.cloud.leaving > 0 {
 		w.finishLeaving()
 	}
+	w.endOwnChange()
 	w.runToEnd()
 	w.judgeAnswers()
 	for range 6 {
@@ -200,6 +201,6 @@ func (w *world) runRound(i int) {
 		w.record(i, true)
 	}
 	if w.cloud.lowerOwed(); w.cloud.operation.kind != "" {
-		w.endOperation(false)
+		w.endOperation()
 	}
 }

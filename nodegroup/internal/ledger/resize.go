@@ -35,7 +35,7 @@ func (p *planner) planResize(wish *Wish) {
 		wish.From = size - wish.Moved
 	}
 	// A change that somebody else has begun may still move the target.
-	sizeIsSure := p.reading.Pending == "" || p.lastRecent() != nil
+	sizeIsSure := p.reading.Pending == "" || p.decidingWrite() != nil
 	earlier := p.waitForEarlierWrites(wish)
 	switch {
 	case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:

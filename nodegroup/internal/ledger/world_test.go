@@ -173,8 +173,7 @@ func (w *world) cloudSteps(add func(what string, fault bool, apply func(*world))
 		add("the target drops for the removed machines", false, func(w *world) { w.cloud.lowerOwed() })
 	}
 	if c.operation.kind != "" {
-		add("the operation ends", false, func(w *world) { w.endOperation(false) })
-		add("the operation fails", true, func(w *world) { w.endOperation(true) })
+		w.operationSteps(add)
 	}
 	for n, m := range w.delayed {
 		arrive := func(w *world) { w.delayed = slices.Delete(slices.Clone(w.delayed), n, n+1); w.deliver(m, noWriter) }
@@ -193,6 +192,11 @@ func (w *world) cloudSteps(add func(what string, fault bool, apply func(*world))
 	if c.surging {
 		add("the upgrade ends", false, (*world).endSurge)
 	}
+	if c.repairing || c.rolling {
+		add("the cloud's own change ends", false, (*world).endOwnChange)
+	} else if c.kind.oneByOne && w.scenario.start == allRunning {
+		add("the cloud begins to roll the group", true, func(w *world) { w.cloud.change(func() { w.cloud.rolling = true }) })
+	}
 	if c.leaving > 0 {
 		add("the target drops for the machine that is leaving", false, (*world).finishLeaving)
 	}
@@ -210,15 +214,40 @@ func (w *world) cloudSteps(add func(what string, fault bool, apply func(*world))
 	}
 }
 
-func (w *world) endOperation(fails bool) {
-	if m := w.cloud.operation; fails && w.operationOf != noWriter {
-		w.operationFailed[w.operationOf] = true
-	} else if m.kind != Grow && w.cloud.racesWithFilling(m) {
+func (w *world) operationSteps(add func(what string, fault bool, apply func(*world))) {
+	operation := w.cloud.operation
+	add("the operation ends", false, (*world).endOperation)
+	add("the operation fails", true, func(w *world) { w.failOperation(false) })
+	if operation.kind == Remove && w.operationOf != noWriter {
+		add("the operation removes the machine, and then fails", true, func(w *world) { w.failOperation(true) })
+	}
+	// To any writer but the one that follows it, a queued operation is a very late request.
+	other := 1 - w.operationOf
+	alone := w.operationOf != noWriter && w.faults == 1 && !w.has(other, notMade) && !w.has(other, waiting)
+	if alone && operation.age == 0 && !operation.queued {
+		add("the operation is queued", true, func(w *world) { w.cloud.change(func() { w.cloud.operation.queued = true }) })
+	}
+}
+
+func (w *world) endOperation() {
+	if m := w.cloud.operation; m.kind != Grow && w.cloud.racesWithFilling(m) {
 		w.usedWindow = slotFills
 	}
-	// Callers were told that it was accepted, and learn from the nodes that it came to nothing.
-	w.inexact, w.operationOf = w.inexact || fails, noWriter
-	w.cloud.endOperation(fails)
+	w.operationOf = noWriter
+	w.cloud.endOperation(true)
+}
+
+func (w *world) failOperation(applies bool) {
+	if w.operationOf != noWriter {
+		w.operationFailed[w.operationOf] = true
+	}
+	// Callers were told that it was accepted, and learn from the nodes what came of it.
+	w.inexact, w.operationOf = true, noWriter
+	w.cloud.endOperation(applies)
+}
+
+func (w *world) endOwnChange() {
+	w.cloud.change(func() { w.cloud.repairing, w.cloud.rolling = false, false })
 }
 
 func (w *world) evict(i int) {
@@ -265,7 +294,9 @@ func (w *world) canTick() bool {
 		longest += 3 * tick
 	}
 	overdue := slices.ContainsFunc(w.delayed, func(m message) bool { return time.Duration(m.age)*tick >= longest })
-	return !busy && !overdue && w.cloud.owed == 0 && w.cloud.operation.age == 0
+	operation := w.cloud.operation
+	mayGoOn := operation.age == 0 || operation.queued && time.Duration(operation.age)*tick < maxDelay+2*tick
+	return !busy && !overdue && w.cloud.owed == 0 && mayGoOn
 }
 
 func (w *world) passTick() {

@@ -215,7 +215,8 @@ func (w *world) messages(i int) (all []message) {
 			all = append(all, message{kind: Grow, size: int8(4*write.Number + n)})
 		}
 	default:
-		all = append(all, message{kind: write.Kind, size: int8(write.To)})
+		// A driver adds to the target of the reading that it is given.
+		all = append(all, message{kind: write.Kind, size: int8(p.ledger.reading.Target + write.To - write.From)})
 	}
 	return all
 }
