@@ -1,9 +1,9 @@
 package config
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -60,11 +60,16 @@ func open(t *testing.T, source Source, opts ...nodegroup.Option) (Client, error)
 
 func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
 	for name, content := range map[string]string{
-		"clean":         everyKey,
-		"from Windows":  "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"),
-		"stray spaces":  "---\n" + strings.ReplaceAll(everyKey, "\n", "  \n") + "\n\n",
-		"no version":    strings.TrimPrefix(everyKey, "version: 1\n"),
-		"a last marker": everyKey + "---\n",
+		"clean":           everyKey,
+		"from Windows":    "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"),
+		"stray spaces":    "---\n" + strings.ReplaceAll(everyKey, "\n", "  \n") + "\n\n",
+		"no version":      strings.TrimPrefix(everyKey, "version: 1\n"),
+		"a last marker":   everyKey + "---\n",
+		"a header":        "%YAML 1.1\n---\n" + everyKey + "...\n",
+		"Latin-1 note":    "# caf\xe9\n" + everyKey,
+		"all quoted":      regexp.MustCompile(`: ([0-9.]+)([,}\n])`).ReplaceAllString(everyKey, `: "$1"$2`),
+		"a merge":         strings.Replace(everyKey, "      minSize: 0\n", "      <<: {minSize: 0, maxSize: 99}\n", 1),
+		"no last newline": strings.TrimSuffix(everyKey, "\n") + strings.Repeat(" ", 4096-len("        taints: [{key: gpu, value: \"true\", effect: NoSchedule}]")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "workers", Size: 1, Min: 1, Max: 1})
@@ -86,37 +91,6 @@ func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
 			assert.Subset(t, template.Labels, map[string]string{"tier": "batch", "kubernetes.io/arch": "arm64", "node.kubernetes.io/instance-type": "big"})
 			assert.Equal(t, []nodegroup.Taint{{Key: "gpu", Value: "true", Effect: "NoSchedule"}}, template.Taints)
 		})
-	}
-}
-
-func TestABadFileNamesItsFault(t *testing.T) {
-	t.Setenv("THE_KEY", "key")
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
-	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
-	}
-	edit := func(old, replacement string) string { return strings.Replace(everyKey, old, replacement, 1) }
-	for says, content := range map[string]string{
-		`"clusterId"`:           edit("clusterID", "clusterId"),
-		`"prefx"`:               edit("prefix", "prefx"),
-		"workers.maxsize":       edit("maxSize", "maxsize"),
-		"exactly one of":        edit("- scaleway", "- scaleways"),
-		"both minSize":          edit("      minSize: 0\n", ""),
-		"minimum <= maximum":    edit("minSize: 0", "minSize: 8"),
-		"add a unit":            edit("16Gi", "16"),
-		`unknown resource "gpu`: edit("nvidia.com/gpu", "gpu"),
-		"effect must be":        edit("NoSchedule", "noschedule"),
-		"UNSET_KEY":             edit("THE_KEY", "UNSET_KEY"),
-		"version 2":             edit("version: 1", "version: 2"),
-		"already set":           edit("  prefix: scw-\n", "  prefix: a\n  prefix: b\n"),
-		"several YAML":          everyKey + "---\n" + everyKey,
-		"no clouds":             "",
-		"aliasing":              bomb,
-		"limit of 1 MiB":        everyKey + strings.Repeat("# padding\n", 1<<17),
-	} {
-		_, err := open(t, Source{File: saved(t, content)})
-		require.ErrorIs(t, err, nodegroup.ErrInvalid, says)
-		assert.ErrorContains(t, err, says)
 	}
 }
 

@@ -1,24 +1,24 @@
 package config
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/datacrunch"
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
 )
 
 var datacrunchKind = kind{name: "datacrunch", fromSection: datacrunchFromSection, fromProvider: datacrunchFromProvider}
 
-func datacrunchFromSection(own section, groups []string, source Source) (connector, error) {
+func datacrunchFromSection(own yamlfile.Place, groups []string, source Source) (connector, error) {
 	config := base(source, datacrunch.ConfigFromEnv)
-	if err := decodeSection(own, &config); err != nil {
+	if err := yamlfile.Decode(own, &config); err != nil {
 		return nil, err
 	}
 	for _, name := range groups {
 		if !slices.ContainsFunc(config.Groups, func(g datacrunch.Group) bool { return strings.TrimSpace(g.Name) == name }) {
-			return nil, fmt.Errorf("there are settings for the group %q, but its own groups do not define it", name)
+			return nil, own.Errorf("there are settings for the group %q, but its own groups do not define it", name)
 		}
 	}
 	// A script is kept beside the file that names it.

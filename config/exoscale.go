@@ -4,13 +4,14 @@ import (
 	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/exoscale"
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
 )
 
 var exoscaleKind = kind{
 	name: "exoscale",
-	fromSection: func(own section, groups []string, source Source) (connector, error) {
+	fromSection: func(own yamlfile.Place, groups []string, source Source) (connector, error) {
 		config := base(source, exoscale.ConfigFromEnv)
-		err := decodeSection(own, &config)
+		err := yamlfile.Decode(own, &config)
 		return bind(exoscale.New, withExoscaleScope(config, groups, source)), err
 	},
 	fromProvider: func(source Source) (Cloud, error) {

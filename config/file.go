@@ -1,36 +1,48 @@
 package config
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
-	kyaml "k8s.io/apimachinery/pkg/util/yaml"
-	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
-
+	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/internal/textfile"
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-// formatVersion is the only version of the file format so far.
-const formatVersion = 1
+const (
+	// formatVersion is the only version of the file format so far.
+	formatVersion = 1
+	maxClouds     = 100
+	// maxFaults keeps an error readable.
+	maxFaults = 20
+)
 
-// section is a part of the file, as JSON.
-type section = json.RawMessage
+// file is the configuration file.
+type file struct {
+	Version           int     `yaml:"version"`
+	IgnoreEnvironment bool    `yaml:"ignoreEnvironment"`
+	Clouds            []entry `yaml:"clouds"`
+}
 
-// decodeSection reads a section over what into holds already. An unknown key is
-// an error that names it.
-func decodeSection[T any](data section, into *T) error {
-	strict, err := kjson.UnmarshalStrict(data, into)
-	return errors.Join(append(strict, err)...)
+// entry is one cloud of the file.
+type entry struct {
+	// Sections has the other keys. There must be one, which is a cloud's name.
+	Sections  map[string]yamlfile.Later `yaml:",inline"`
+	Prefix    string                    `yaml:"prefix"`
+	Groups    map[string]groupSettings  `yaml:"groups"`
+	RateLimit *rateLimit                `yaml:"rateLimit"`
+}
+
+type rateLimit struct {
+	Rate       float64 `yaml:"perSecond"`
+	Burst      int     `yaml:"burst"`
+	WriteRate  float64 `yaml:"writesPerSecond"`
+	WriteBurst int     `yaml:"writeBurst"`
 }
 
 func loadFile(source Source) ([]Cloud, error) {
@@ -38,11 +50,7 @@ func loadFile(source Source) ([]Cloud, error) {
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	clouds, err := parse(content, source)
-	if err != nil {
-		return nil, invalid("%s: %s", source.File, plain(err))
-	}
-	return clouds, nil
+	return parse(content, source)
 }
 
 // Parse is [Load] for the content of a configuration file.
@@ -51,123 +59,100 @@ func Parse(content []byte) ([]Cloud, error) {
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	clouds, err := parse(content, Source{})
+	return parse(content, Source{})
+}
+
+func parse(content []byte, source Source) ([]Cloud, error) {
+	top, err := yamlfile.Parse(source.File, content)
 	if err != nil {
-		return nil, invalid("%s", plain(err))
+		return nil, onOneLine(err)
+	}
+	f := file{Version: formatVersion}
+	switch err := yamlfile.Decode(top, &f); {
+	case f.Version != formatVersion:
+		return nil, onOneLine(top.In("version").Errorf("version %d is not known to this release, which reads version %d", f.Version, formatVersion))
+	case err != nil:
+		return nil, onOneLine(err)
+	case len(f.Clouds) == 0:
+		return nil, onOneLine(top.Errorf("it lists no clouds"))
+	case len(f.Clouds) > maxClouds:
+		return nil, onOneLine(top.In("clouds").Errorf("it lists more than %d clouds", maxClouds))
+	case len(f.Clouds) > 1 && len(source.Nodes) > 0:
+		return nil, onOneLine(top.In("clouds").Errorf("--nodes does not say which of its clouds is meant: put the bounds in the file"))
+	}
+	flags, err := withNodes(source.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	source.ignoreEnvironment = f.IgnoreEnvironment
+	clouds, errs := make([]Cloud, len(f.Clouds)), make([]error, len(f.Clouds))
+	for i, entry := range f.Clouds {
+		clouds[i], errs[i] = entry.cloud(top.In("clouds", strconv.Itoa(i)), flags, source)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, onOneLine(err)
 	}
 	return clouds, nil
 }
 
-// plain returns an error on one line, without a second "configuration: invalid".
-func plain(err error) string {
-	return strings.NewReplacer("\n", "; ", "configuration: invalid: ", "").Replace(err.Error())
-}
+func onOneLine(err error) error { return invalid("%s", strings.ReplaceAll(err.Error(), "\n", "; ")) }
 
-// onlyDocument returns the file as JSON. A second document would be ignored in silence.
-func onlyDocument(content []byte) (section, error) {
-	only, documents := section("null"), kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
-	for {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return only, nil
-		} else if err != nil {
-			return nil, err
-		}
-		data, err := yaml.YAMLToJSONStrict(document)
-		switch {
-		case err != nil:
-			return nil, textfile.YAMLError(err)
-		case string(data) == "null":
-		case string(only) != "null":
-			return nil, errors.New("it holds several YAML documents: list all clouds in one")
-		default:
-			only = data
+// kind returns the one cloud that the entry has a section for.
+func (e entry) kind(at yamlfile.Place) (found kind, err error) {
+	oneOf := "an entry needs exactly one of " + strings.Join(CloudNames(), ", ")
+	for _, key := range slices.Sorted(maps.Keys(e.Sections)) {
+		if found, err = kindNamed(key); err != nil {
+			return kind{}, at.Errorf("unknown key %s: beside prefix, groups and rateLimit, %s", textfile.Quote(key), oneOf)
 		}
 	}
+	if len(e.Sections) != 1 {
+		return kind{}, at.Errorf("%s", oneOf)
+	}
+	return found, nil
 }
 
-func parse(content []byte, source Source) ([]Cloud, error) {
-	data, err := onlyDocument(content)
-	if err != nil {
-		return nil, err
-	}
-	file := struct {
-		Version           int                  `json:"version"`
-		IgnoreEnvironment bool                 `json:"ignoreEnvironment"`
-		Clouds            []map[string]section `json:"clouds"`
-	}{Version: formatVersion}
-	switch err := decodeSection(data, &file); {
-	case file.Version != formatVersion:
-		return nil, fmt.Errorf("version %d is not known to this release, which reads version %d", file.Version, formatVersion)
-	case err != nil:
-		return nil, err
-	case len(file.Clouds) == 0:
-		return nil, errors.New("it lists no clouds")
-	case len(file.Clouds) > 1 && len(source.Nodes) > 0:
-		return nil, errors.New("--nodes does not say which of its clouds is meant: put the bounds in the file")
-	}
-	source.ignoreEnvironment = file.IgnoreEnvironment
-	clouds, errs := make([]Cloud, len(file.Clouds)), []error(nil)
-	for i, entry := range file.Clouds {
-		if clouds[i], err = parseEntry(entry, source); err != nil {
-			errs = append(errs, fmt.Errorf("clouds[%d]: %w", i, err))
-		}
-	}
-	return clouds, errors.Join(errs...)
-}
-
-// common holds the keys of an entry that are the same for every cloud.
-type common struct {
-	Prefix    string                   `json:"prefix"`
-	Groups    map[string]groupSettings `json:"groups"`
-	RateLimit *struct {
-		PerSecond       float64 `json:"perSecond"`
-		Burst           int     `json:"burst"`
-		WritesPerSecond float64 `json:"writesPerSecond"`
-		WriteBurst      int     `json:"writeBurst"`
-	} `json:"rateLimit"`
-}
-
-func parseEntry(entry map[string]section, source Source) (Cloud, error) {
-	named := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { _, has := entry[k.name]; return !has })
-	if len(named) != 1 {
-		return Cloud{}, fmt.Errorf("it has the keys %q, and needs exactly one of %s", slices.Sorted(maps.Keys(entry)), strings.Join(CloudNames(), ", "))
-	}
-	kind, own := named[0], entry[named[0].name]
-	delete(entry, kind.name)
-	rest, err := json.Marshal(entry)
+// cloud returns the entry's cloud. flags has the bounds from --nodes, which beat the entry's.
+func (e entry) cloud(at yamlfile.Place, flags Cloud, source Source) (Cloud, error) {
+	kind, err := e.kind(at)
 	if err != nil {
 		return Cloud{}, err
 	}
-	var shared common
-	if err := decodeSection(rest, &shared); err != nil {
-		return Cloud{}, err
-	}
-
-	cloud := Cloud{Name: kind.name, Prefix: strings.TrimSpace(shared.Prefix), Groups: slices.Sorted(maps.Keys(shared.Groups))}
+	cloud := Cloud{Name: kind.name, Prefix: strings.TrimSpace(e.Prefix), Groups: slices.Sorted(maps.Keys(e.Groups))}
 	cloud.IgnoreEnvironment = source.ignoreEnvironment
 	for _, name := range cloud.Groups {
-		opts, err := shared.Groups[name].options(name)
+		opts, err := e.Groups[name].options(at.In("groups", name), name)
 		if err != nil {
-			return Cloud{}, fmt.Errorf("groups.%s: %w", name, err)
+			return Cloud{}, err
 		}
 		cloud.opts = append(cloud.opts, opts...)
 	}
-	if limit := shared.RateLimit; limit != nil {
-		limiter, err := transport.NewLimiter(transport.Limits{Rate: limit.PerSecond, Burst: limit.Burst, WriteRate: limit.WritesPerSecond, WriteBurst: limit.WriteBurst})
+	if limit := e.RateLimit; limit != nil {
+		limiter, err := transport.NewLimiter(transport.Limits{Rate: limit.Rate, Burst: limit.Burst, WriteRate: limit.WriteRate, WriteBurst: limit.WriteBurst})
 		if err != nil {
-			return Cloud{}, fmt.Errorf("rateLimit: %w", err)
+			return Cloud{}, at.In("rateLimit").Errorf("%v", err)
 		}
 		cloud.opts = append(cloud.opts, nodegroup.WithLimiter(limiter))
 	}
-	flags, err := withNodes(source.Nodes)
-	if err != nil {
-		return Cloud{}, err
-	}
 	cloud.opts = append(cloud.opts, flags.opts...)
 	cloud.Groups = slices.Compact(slices.Sorted(slices.Values(append(cloud.Groups, flags.Groups...))))
-	if cloud.connect, err = kind.fromSection(own, cloud.Groups, source); err != nil {
-		return Cloud{}, fmt.Errorf("%s: %w", kind.name, err)
+
+	section := at.In(kind.name)
+	connect, err := kind.fromSection(section, cloud.Groups, source)
+	cloud.connect = func(opts ...nodegroup.Option) (*nodegroup.Client, error) {
+		client, err := connect(opts...)
+		if faults, ok := errors.AsType[settings.Faults](err); ok {
+			err = onOneLine(placed(section, faults))
+		}
+		return client, err
 	}
-	return cloud, nil
+	return cloud, err
+}
+
+// placed gives each fault of the settings at a place its line in the file.
+func placed(at yamlfile.Place, faults settings.Faults) error {
+	var errs []error
+	for _, fault := range faults[:min(len(faults), maxFaults)] {
+		errs = append(errs, at.In(strings.Split(fault.Key, ".")...).Errorf("%s", fault.Text))
+	}
+	return errors.Join(errs...)
 }

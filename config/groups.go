@@ -2,59 +2,97 @@ package config
 
 import (
 	"errors"
-	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/quantity"
 	"github.com/nodegroupkit/nodegroupkit/internal/settings"
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // groupSettings is what the file can say about a group of any cloud.
 type groupSettings struct {
-	MinSize  *int              `json:"minSize"`
-	MaxSize  *int              `json:"maxSize"`
-	Price    *nodegroup.Price  `json:"price"`
-	Template *templateSettings `json:"template"`
+	MinSize  *int              `yaml:"minSize"`
+	MaxSize  *int              `yaml:"maxSize"`
+	Price    *priceSettings    `yaml:"price"`
+	Template *templateSettings `yaml:"template"`
+}
+
+type priceSettings struct {
+	PerHour  float64 `yaml:"perHour"`
+	Currency string  `yaml:"currency"`
 }
 
 // templateSettings is a template with its resources as Kubernetes writes them.
 type templateSettings struct {
-	nodegroup.Template
-	Capacity map[string]resource.Quantity `json:"capacity"`
-	Reserved map[string]resource.Quantity `json:"reserved"`
+	InstanceType string            `yaml:"instanceType"`
+	Region       string            `yaml:"region"`
+	Zone         string            `yaml:"zone"`
+	OS           string            `yaml:"os"`
+	Arch         string            `yaml:"arch"`
+	GPUType      string            `yaml:"gpuType"`
+	Capacity     resourceList      `yaml:"capacity"`
+	Reserved     resourceList      `yaml:"reserved"`
+	Labels       map[string]string `yaml:"labels"`
+	Taints       []nodegroup.Taint `yaml:"taints"`
 }
 
-func (g groupSettings) options(name string) (opts []nodegroup.Option, err error) {
+type resourceList map[string]amount
+
+type amount resource.Quantity
+
+func (a *amount) UnmarshalText(text []byte) error {
+	parsed, err := quantity.Parse(string(text))
+	*a = amount(parsed)
+	return err
+}
+
+func (g groupSettings) options(at yamlfile.Place, name string) (opts []nodegroup.Option, err error) {
 	switch {
-	case g.MinSize != nil && g.MaxSize != nil:
+	case g.MinSize == nil && g.MaxSize == nil:
+	case g.MinSize == nil || g.MaxSize == nil:
+		return nil, at.Errorf("set both minSize and maxSize, or neither")
+	case *g.MinSize < 0 || *g.MinSize > *g.MaxSize:
+		return nil, at.In("minSize").Errorf("bounds need 0 <= minimum <= maximum")
+	default:
 		opts = append(opts, nodegroup.WithBounds(name, *g.MinSize, *g.MaxSize))
-	case g.MinSize != nil || g.MaxSize != nil:
-		return nil, errors.New("set both minSize and maxSize, or neither")
 	}
 	if g.Price != nil {
-		g.Price.Currency = strings.ToUpper(strings.TrimSpace(g.Price.Currency))
-		opts = append(opts, nodegroup.WithPrice(name, *g.Price))
+		price := nodegroup.Price{PerHour: g.Price.PerHour, Currency: strings.ToUpper(strings.TrimSpace(g.Price.Currency))}
+		if price.PerHour <= 0 || price.Currency == "" {
+			return nil, at.In("price").Errorf("it needs a perHour above 0, and a currency")
+		}
+		opts = append(opts, nodegroup.WithPrice(name, price))
 	}
 	if g.Template == nil {
 		return opts, nil
 	}
-	template := g.Template.Template
-	var capacityErr, reservedErr error
-	template.Capacity, capacityErr = resources(g.Template.Capacity)
-	template.Reserved, reservedErr = resources(g.Template.Reserved)
-	return append(opts, nodegroup.WithTemplate(name, template)), errors.Join(capacityErr, reservedErr, settings.Scheduling(template.Labels, template.Taints))
+	template, err := g.Template.template(at.In("template"))
+	return append(opts, nodegroup.WithTemplate(name, template)), err
 }
 
-func resources(list map[string]resource.Quantity) (nodegroup.Resources, error) {
+func (t templateSettings) template(at yamlfile.Place) (nodegroup.Template, error) {
+	capacity, capacityErr := t.Capacity.resources(at.In("capacity"))
+	reserved, reservedErr := t.Reserved.resources(at.In("reserved"))
+	return nodegroup.Template{
+		InstanceType: t.InstanceType, Region: t.Region, Zone: t.Zone, OS: t.OS, Arch: t.Arch, GPUType: t.GPUType,
+		Capacity: capacity, Reserved: reserved, Labels: t.Labels, Taints: t.Taints,
+	}, errors.Join(capacityErr, reservedErr, placed(at, settings.Scheduling(t.Labels, t.Taints)))
+}
+
+func (list resourceList) resources(at yamlfile.Place) (nodegroup.Resources, error) {
 	amounts := nodegroup.Resources{Extended: map[string]int64{}}
-	for name, quantity := range list {
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		quantity := resource.Quantity(list[name])
 		switch value := quantity.Value(); {
 		case name == "cpu":
 			amounts.MilliCPU = quantity.MilliValue()
 		case (name == "memory" || name == "ephemeral-storage") && value > 0 && value < 1<<20:
-			return amounts, fmt.Errorf("%s is %s bytes: add a unit, such as Gi", name, quantity.String())
+			return amounts, at.In(name).Errorf("that is %s bytes: add a unit, such as Gi", quantity.String())
 		case name == "memory":
 			amounts.Memory = value
 		case name == "ephemeral-storage":
@@ -66,7 +104,7 @@ func resources(list map[string]resource.Quantity) (nodegroup.Resources, error) {
 		case strings.Contains(name, "/") || strings.HasPrefix(name, "hugepages-"):
 			amounts.Extended[name] = value
 		default:
-			return amounts, fmt.Errorf("unknown resource %q: use cpu, memory, ephemeral-storage, pods, or a name such as nvidia.com/gpu", name)
+			return amounts, at.In(name).Errorf("unknown resource: use cpu, memory, ephemeral-storage, pods, or a name such as nvidia.com/gpu")
 		}
 	}
 	return amounts, nil

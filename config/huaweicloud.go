@@ -1,12 +1,15 @@
 package config
 
-import "github.com/nodegroupkit/nodegroupkit/huaweicloud"
+import (
+	"github.com/nodegroupkit/nodegroupkit/huaweicloud"
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
+)
 
 var huaweiKind = kind{
 	name: "huaweicloud",
-	fromSection: func(own section, groups []string, source Source) (connector, error) {
+	fromSection: func(own yamlfile.Place, groups []string, source Source) (connector, error) {
 		var config huaweicloud.Config
-		err := decodeSection(own, &config)
+		err := yamlfile.Decode(own, &config)
 		if !source.ignoreEnvironment {
 			// The file comes first, since its region and key decide which variables apply.
 			config = config.OrEnv()

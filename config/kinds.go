@@ -3,15 +3,16 @@ package config
 import (
 	"strings"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // kind is how one cloud is configured.
 type kind struct {
 	name string
-	// fromSection reads the cloud's section of our file; see decodeSection. groups
-	// holds the names that the entry and --nodes have settings for.
-	fromSection func(section section, groups []string, source Source) (connector, error)
+	// fromSection reads the cloud's section of our file. groups holds the names that
+	// the entry and --nodes have settings for.
+	fromSection func(section yamlfile.Place, groups []string, source Source) (connector, error)
 	// fromProvider reads what the cloud's autoscaler provider reads.
 	fromProvider func(Source) (Cloud, error)
 }

@@ -1,12 +1,15 @@
 package config
 
-import "github.com/nodegroupkit/nodegroupkit/rancher"
+import (
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
+	"github.com/nodegroupkit/nodegroupkit/rancher"
+)
 
 var rancherKind = kind{
 	name: "rancher",
-	fromSection: func(own section, _ []string, source Source) (connector, error) {
+	fromSection: func(own yamlfile.Place, _ []string, source Source) (connector, error) {
 		config := base(source, rancher.ConfigFromEnv)
-		err := decodeSection(own, &config)
+		err := yamlfile.Decode(own, &config)
 		return bind(rancher.New, config), err
 	},
 	fromProvider: func(source Source) (Cloud, error) {

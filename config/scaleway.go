@@ -1,12 +1,15 @@
 package config
 
-import "github.com/nodegroupkit/nodegroupkit/scaleway"
+import (
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
+	"github.com/nodegroupkit/nodegroupkit/scaleway"
+)
 
 var scalewayKind = kind{
 	name: "scaleway",
-	fromSection: func(own section, _ []string, source Source) (connector, error) {
+	fromSection: func(own yamlfile.Place, _ []string, source Source) (connector, error) {
 		config := base(source, scaleway.ConfigFromEnv)
-		err := decodeSection(own, &config)
+		err := yamlfile.Decode(own, &config)
 		return bind(scaleway.New, config), err
 	},
 	fromProvider: func(source Source) (Cloud, error) {

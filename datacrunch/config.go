@@ -15,19 +15,19 @@ import (
 type Config struct {
 	// ClusterName is put in a tag of each instance. No other cluster in the project
 	// may have the same one.
-	ClusterName  string           `json:"clusterName"`
-	ClientID     nodegroup.Secret `json:"clientID"`
-	ClientSecret nodegroup.Secret `json:"clientSecret"`
+	ClusterName  string           `json:"clusterName" yaml:"clusterName"`
+	ClientID     nodegroup.Secret `json:"clientID" yaml:"clientID"`
+	ClientSecret nodegroup.Secret `json:"clientSecret" yaml:"clientSecret"`
 	// APIURL defaults to https://api.verda.com/v1.
-	APIURL string `json:"apiURL"`
+	APIURL string `json:"apiURL" yaml:"apiURL"`
 	// Adopt counts as members the untagged instances that the existing autoscaler
 	// providers would count. Those do not say which cluster they belong to.
-	Adopt bool `json:"adopt"`
+	Adopt bool `json:"adopt" yaml:"adopt"`
 
 	// Defaults holds what a group leaves unset. Labels, taints and the script's
 	// variables merge by key. Names and bounds are not inherited.
-	Defaults Group   `json:"defaults"`
-	Groups   []Group `json:"groups"`
+	Defaults Group   `json:"defaults" yaml:"defaults"`
+	Groups   []Group `json:"groups" yaml:"groups"`
 }
 
 const adoptVariable = "DATACRUNCH_ADOPT"
@@ -57,25 +57,24 @@ func (c Config) checked() (Config, map[string]*group, error) {
 	check.Require(!c.ClientID.IsZero(), "clientID", "VERDA_CLIENT_ID")
 	check.Require(!c.ClientSecret.IsZero(), "clientSecret", "VERDA_CLIENT_SECRET")
 	check.Require(len(c.Groups) > 0, "groups", "--nodes")
-	if c.ClusterName != "" && !names.MatchString(c.ClusterName) {
-		check.Faultf("clusterName %q is not %s", c.ClusterName, nameRule)
-	}
+	check.Form(names.MatchString(c.ClusterName), "clusterName", c.ClusterName, nameRule)
 	c.APIURL = check.Endpoint("apiURL", cmp.Or(strings.TrimSpace(c.APIURL), "https://api.verda.com/v1"))
 	if d := c.Defaults; d.Name != "" || d.HostnamePrefix != "" || d.MinSize != 0 || d.MaxSize != 0 {
-		check.Faultf("defaults cannot have a name, hostnamePrefix, minSize or maxSize")
+		check.Faultf("defaults", "defaults cannot have a name, hostnamePrefix, minSize or maxSize")
 	}
 
 	groups, prefixes := map[string]*group{}, map[string]string{}
 	for n, spec := range c.Groups {
 		g := newGroup(c.ClusterName, spec.over(c.Defaults))
+		key := fmt.Sprint("groups.", n)
 		for _, fault := range g.faults() {
-			check.Faultf("group %s: %s", cmp.Or(g.Name, fmt.Sprint("number ", n+1)), fault)
+			check.Faultf(key+"."+fault.Key, "group %.63s: %s", cmp.Or(g.Name, fmt.Sprint("number ", n+1)), fault.Text)
 		}
 		prefix := strings.ToLower(g.HostnamePrefix)
 		if groups[g.Name] != nil {
-			check.Faultf("two groups are named %q", g.Name)
+			check.Faultf(key, "two groups are named %q", g.Name)
 		} else if other, taken := prefixes[prefix]; taken && c.Adopt {
-			check.Faultf("groups %s and %s would adopt the same machines: give them different hostname prefixes", other, g.Name)
+			check.Faultf(key, "groups %s and %s would adopt the same machines: give them different hostname prefixes", other, g.Name)
 		}
 		groups[g.Name], prefixes[prefix] = g, g.Name
 	}

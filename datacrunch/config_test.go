@@ -189,7 +189,7 @@ func FuzzProviderConfiguration(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content, rest string) {
 		secret := nodegroup.SecretValue("x")
 		config := Config{ClusterName: "c", ClientID: secret, ClientSecret: secret}
-		if config.load([]byte(content), []NodesFlag{{0, 1, rest}}) != nil {
+		if config.load("file", []byte(content), []NodesFlag{{0, 1, rest}}) != nil {
 			return
 		}
 		if _, groups, err := config.checked(); err == nil {

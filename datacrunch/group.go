@@ -9,53 +9,54 @@ import (
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/settings"
+	"github.com/nodegroupkit/nodegroupkit/internal/textfile"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // Group says what to order for each node of a group. A change applies to new nodes only.
 type Group struct {
 	// Name is the group's ID too, and is put in a tag of each instance.
-	Name string `json:"name"`
+	Name string `json:"name" yaml:"name"`
 	// MinSize and MaxSize give way to [nodegroup.WithBounds].
-	MinSize int `json:"minSize"`
-	MaxSize int `json:"maxSize"`
+	MinSize int `json:"minSize" yaml:"minSize"`
+	MaxSize int `json:"maxSize" yaml:"maxSize"`
 
 	// InstanceType is a name such as "1H100.80S.30V".
-	InstanceType string `json:"instanceType"`
+	InstanceType string `json:"instanceType" yaml:"instanceType"`
 	// Locations, such as "FIN-01", are tried in order.
-	Locations []string `json:"locations"`
+	Locations []string `json:"locations" yaml:"locations"`
 	// Purchase defaults to [OnDemand].
-	Purchase Purchase `json:"purchase"`
+	Purchase Purchase `json:"purchase" yaml:"purchase"`
 	// Pricing applies on demand only. By default the cloud chooses.
-	Pricing Pricing `json:"pricing"`
+	Pricing Pricing `json:"pricing" yaml:"pricing"`
 
 	// Image is an image's name or ID, not a volume's.
-	Image     string   `json:"image"`
-	SSHKeyIDs []string `json:"sshKeyIDs"`
+	Image     string   `json:"image" yaml:"image"`
+	SSHKeyIDs []string `json:"sshKeyIDs" yaml:"sshKeyIDs"`
 	// DiskGB is the size of the OS volume, 50 by default.
-	DiskGB int `json:"diskGB"`
+	DiskGB int `json:"diskGB" yaml:"diskGB"`
 	// Volumes are made for each node, and deleted with it.
-	Volumes []Volume `json:"volumes"`
-	Script  Script   `json:"script"`
+	Volumes []Volume `json:"volumes" yaml:"volumes"`
+	Script  Script   `json:"script" yaml:"script"`
 
 	// Labels and Taints go into the template, and to the script.
-	Labels map[string]string `json:"labels"`
-	Taints []nodegroup.Taint `json:"taints"`
+	Labels map[string]string `json:"labels" yaml:"labels"`
+	Taints []nodegroup.Taint `json:"taints" yaml:"taints"`
 	// GPUs replaces the instance type's count in the template, for cards split with MIG.
-	GPUs *int `json:"gpus"`
+	GPUs *int `json:"gpus" yaml:"gpus"`
 
 	// HostnamePrefix defaults to Name.
-	HostnamePrefix string `json:"hostnamePrefix"`
+	HostnamePrefix string `json:"hostnamePrefix" yaml:"hostnamePrefix"`
 	// ProviderID defaults to [FormVerdacloud], or to [FormDataCrunch] if the script
 	// has "datacrunch://" in it.
-	ProviderID Form `json:"providerID"`
+	ProviderID Form `json:"providerID" yaml:"providerID"`
 }
 
 // Volume is an extra disk.
 type Volume struct {
-	SizeGB int `json:"sizeGB"`
+	SizeGB int `json:"sizeGB" yaml:"sizeGB"`
 	// Type is "NVMe", the default, or "HDD".
-	Type string `json:"type"`
+	Type string `json:"type" yaml:"type"`
 }
 
 // Purchase says whether to buy spot or on-demand instances.
@@ -173,39 +174,41 @@ func hasGPUs(instanceType string) bool { return !strings.HasPrefix(instanceType,
 
 var locations = regexp.MustCompile(`^[A-Z]+-[0-9]+$`)
 
-func (g *group) faults() (faults []string) {
-	need := func(holds bool, format string, args ...any) {
+func (g *group) faults() (faults settings.Faults) {
+	// The text of a fault follows its key.
+	need := func(holds bool, key, format string, args ...any) {
 		if !holds {
-			faults = append(faults, fmt.Sprintf(format, args...))
+			faults = append(faults, settings.Fault{Key: key, Text: key + " " + fmt.Sprintf(format, args...)})
 		}
 	}
-	need(names.MatchString(g.Name), "name %q is not %s", g.Name, nameRule)
-	need(g.HostnamePrefix == g.Name || names.MatchString(g.HostnamePrefix), "hostnamePrefix %q is not %s", g.HostnamePrefix, nameRule)
-	need(0 <= g.MinSize && g.MinSize <= g.MaxSize, "minSize %d and maxSize %d: need 0 <= minSize <= maxSize", g.MinSize, g.MaxSize)
-	need(g.InstanceType != "", "instanceType is not set")
-	need(g.Image != "", "image is not set")
-	need(len(g.SSHKeyIDs) > 0 && !slices.Contains(g.SSHKeyIDs, ""), "sshKeyIDs is not set, or has an empty one")
-	need(len(g.Locations) > 0, "locations is not set")
-	for n, location := range g.Locations {
-		need(locations.MatchString(location) && len(location) <= maxLocation, "location %q is not a code such as FIN-01", location)
-		need(slices.Index(g.Locations, location) == n, "location %q is given twice", location)
+	quote := textfile.Quote
+	need(names.MatchString(g.Name), "name", "%s is not %s", quote(g.Name), nameRule)
+	need(g.HostnamePrefix == g.Name || names.MatchString(g.HostnamePrefix), "hostnamePrefix", "%s is not %s", quote(g.HostnamePrefix), nameRule)
+	need(0 <= g.MinSize && g.MinSize <= g.MaxSize, "minSize", "%d and maxSize %d: need 0 <= minSize <= maxSize", g.MinSize, g.MaxSize)
+	need(g.InstanceType != "", "instanceType", "is not set")
+	need(g.Image != "", "image", "is not set")
+	need(len(g.SSHKeyIDs) > 0 && !slices.Contains(g.SSHKeyIDs, ""), "sshKeyIDs", "is not set, or has an empty one")
+	need(len(g.Locations) > 0, "locations", "is not set")
+	given := map[string]bool{}
+	for _, location := range g.Locations {
+		need(locations.MatchString(location) && len(location) <= maxLocation, "locations", "has %s, which is not a code such as FIN-01", quote(location))
+		need(!given[location], "locations", "has %s, which is given twice", quote(location))
+		given[location] = true
 	}
-	need(spotOrder[g.Purchase] != nil, "purchase %q is not onDemand, spot, preferSpot or preferOnDemand", g.Purchase)
-	need(g.Pricing == "" || g.Pricing == FixedPrice || g.Pricing == DynamicPrice, "pricing %q is not fixed or dynamic", g.Pricing)
-	need(g.ProviderID.known(), "providerID %q is not verdacloud, verdacloud-upper, datacrunch, datacrunch-location or verda", g.ProviderID)
-	need(g.GPUs == nil || *g.GPUs >= 0, "gpus is negative")
-	need(0 < g.DiskGB && g.DiskGB <= maxVolumeGB, "diskGB %d is not from 1 to %d", g.DiskGB, maxVolumeGB)
-	need(len(g.Volumes) <= maxVolumes, "it has more than %d volumes", maxVolumes)
+	need(spotOrder[g.Purchase] != nil, "purchase", "%s is not onDemand, spot, preferSpot or preferOnDemand", quote(string(g.Purchase)))
+	need(g.Pricing == "" || g.Pricing == FixedPrice || g.Pricing == DynamicPrice, "pricing", "%s is not fixed or dynamic", quote(string(g.Pricing)))
+	need(g.ProviderID.known(), "providerID", "%s is not verdacloud, verdacloud-upper, datacrunch, datacrunch-location or verda", quote(string(g.ProviderID)))
+	need(g.GPUs == nil || *g.GPUs >= 0, "gpus", "is negative")
+	need(0 < g.DiskGB && g.DiskGB <= maxVolumeGB, "diskGB", "%d is not from 1 to %d", g.DiskGB, maxVolumeGB)
+	need(len(g.Volumes) <= maxVolumes, "volumes", "has more than %d", maxVolumes)
 	for _, v := range g.Volumes {
-		need(0 < v.SizeGB && v.SizeGB <= maxVolumeGB, "a volume's sizeGB %d is not from 1 to %d", v.SizeGB, maxVolumeGB)
+		need(0 < v.SizeGB && v.SizeGB <= maxVolumeGB, "volumes", "has a sizeGB of %d, which is not from 1 to %d", v.SizeGB, maxVolumeGB)
 	}
 	// The kubelet would refuse to start, on a machine that is already billed.
-	if err := settings.Scheduling(g.Labels, g.Taints); err != nil {
-		faults = append(faults, strings.Split(err.Error(), "\n")...)
-	}
+	faults = append(faults, settings.Scheduling(g.Labels, g.Taints)...)
 	// The variables are left out: one from a function could send a request.
 	_, err := g.render(func(nodegroup.Secret) (string, error) { return "unknown", nil })
-	need(err == nil, "script: %v", err)
+	need(err == nil, "script", "cannot be used: %v", err)
 	return faults
 }
 

@@ -2,7 +2,6 @@ package datacrunch
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -40,15 +39,15 @@ func LoadConfig(cloudConfigPath string, nodes ...NodesFlag) (Config, error) {
 	config.Defaults.ProviderID = Form(settings.Env("DATACRUNCH_PROVIDER_ID_FORM"))
 	content, origin, err := providerConfig(cloudConfigPath)
 	if err == nil {
-		err = config.load(content, nodes)
+		err = config.load(origin, content, nodes)
 	}
 	var check settings.Check
 	if err != nil {
-		check.Faultf("%s: %s", origin, strings.ReplaceAll(err.Error(), "\n", "; "))
+		check.Faultf("", "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	if adopt := settings.Env(adoptVariable); adopt != "" {
 		if _, err := strconv.ParseBool(adopt); err != nil {
-			check.Faultf("%s is %q, not true or false", adoptVariable, adopt)
+			check.Faultf("", "%s is %q, not true or false", adoptVariable, adopt)
 		}
 	}
 	if err := check.Err(cloudName); err != nil {
@@ -60,7 +59,7 @@ func LoadConfig(cloudConfigPath string, nodes ...NodesFlag) (Config, error) {
 func providerConfig(path string) (content []byte, origin string, err error) {
 	if path != "" {
 		content, err = textfile.Read(path)
-		return content, "cloud-config", err
+		return content, path, err
 	}
 	for _, name := range []string{
 		"VERDA_CLUSTER_CONFIG", "VERDA_CLUSTER_CONFIG_FILE", "DATACRUNCH_CLUSTER_CONFIG", "DATACRUNCH_CLUSTER_CONFIG_FILE", "DATACRUNCH_CLUSTER_CONFIG_JSON",
@@ -69,15 +68,18 @@ func providerConfig(path string) (content []byte, origin string, err error) {
 		case value == "":
 			continue
 		case strings.HasSuffix(name, "_FILE"):
-			content, err = textfile.Read(value)
+			return providerConfig(value)
 		case strings.HasSuffix(name, "_JSON"):
 			content, err = textfile.Clean([]byte(value))
 		default:
 			content, err = fromBase64(value)
 		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
 		return content, name, err
 	}
-	return nil, "no groups are defined", errors.New("give --cloud-config, VERDA_CLUSTER_CONFIG_FILE or DATACRUNCH_CLUSTER_CONFIG_FILE")
+	return nil, "", errors.New("no groups are defined: give --cloud-config, VERDA_CLUSTER_CONFIG_FILE or DATACRUNCH_CLUSTER_CONFIG_FILE")
 }
 
 func fromBase64(encoded string) ([]byte, error) {
@@ -89,19 +91,19 @@ func fromBase64(encoded string) ([]byte, error) {
 }
 
 // load tells the providers apart by shape. Like them, it ignores unknown keys.
-func (c *Config) load(content []byte, nodes []NodesFlag) error {
+func (c *Config) load(origin string, content []byte, nodes []NodesFlag) error {
 	var pools poolsFile
-	if err := json.Unmarshal(content, &pools); err != nil {
+	if err := textfile.DecodeJSON(origin, content, &pools); err != nil {
 		return err
 	}
 	define := pools.group
 	if pools.Pools == nil {
 		var vendor vendorFile
-		if err := json.Unmarshal(content, &vendor); err != nil {
+		if err := textfile.DecodeJSON(origin, content, &vendor); err != nil {
 			return err
 		}
 		if err := vendor.complete(c); err != nil {
-			return err
+			return fmt.Errorf("%s: %w", origin, err)
 		}
 		define = vendor.group
 	}
@@ -111,5 +113,8 @@ func (c *Config) load(content []byte, nodes []NodesFlag) error {
 		g.MinSize, g.MaxSize = flag.MinSize, flag.MaxSize
 		c.Groups, errs = append(c.Groups, g), append(errs, err)
 	}
-	return errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("%s: %w", origin, err)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package datacrunch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+	"unicode/utf8"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -25,14 +27,14 @@ const maxScriptSize = 48 << 10
 // Anyone with a credential of the project can read it, with its variables.
 type Script struct {
 	// File is read again for each scale-up. Set it or Inline, not both.
-	File   string `json:"file"`
-	Inline string `json:"inline"`
+	File   string `json:"file" yaml:"file"`
+	Inline string `json:"inline" yaml:"inline"`
 	// Env holds more variables to export, such as a join token.
-	Env map[string]nodegroup.Secret `json:"env"`
+	Env map[string]nodegroup.Secret `json:"env" yaml:"env"`
 	// Template says that the text is a Go template for the vendor's autoscaler
 	// provider. .MasterIP, .MasterPort, .JoinToken and .JoinHashFull come from
 	// MASTER_IP, MASTER_PORT, JOIN_TOKEN and JOIN_HASH_FULL in Env.
-	Template bool `json:"template"`
+	Template bool `json:"template" yaml:"template"`
 }
 
 // String leaves out the text, which often holds a join token.
@@ -64,8 +66,13 @@ func (s Script) read() (string, error) {
 		text, err = textfile.Read(s.File)
 	}
 	script := strings.TrimLeft(string(text), " \t\n")
-	if err == nil && script == "" {
+	switch {
+	case err != nil:
+	case script == "":
 		err = errors.New("it is empty")
+	case !utf8.ValidString(script):
+		// JSON would replace the bytes, and the node would run other text than the user wrote.
+		err = textfile.ErrorAt(s.File, textfile.Line(text, bytes.IndexRune(text, utf8.RuneError)), "", textfile.ErrNotUTF8.Error())
 	}
 	return script, err
 }
@@ -117,7 +124,7 @@ func (s Script) variables(reveal func(nodegroup.Secret) (string, error)) (env ma
 	env = map[string]string{}
 	for name, secret := range s.Env {
 		if !variableNames.MatchString(name) || slices.Contains(preludeVariables, name) {
-			return nil, fmt.Errorf("%q is not a shell variable's name, or is one that the prelude sets", name)
+			return nil, fmt.Errorf("%s is not a shell variable's name, or is one that the prelude sets", textfile.Quote(name))
 		}
 		if env[name] = ""; secret.IsZero() {
 			continue

@@ -3,7 +3,6 @@ package exoscale
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,24 +16,24 @@ import (
 // one of ClusterID, Pools and FollowNodes is required.
 type Config struct {
 	// Zone is the pools' zone, such as "de-fra-1".
-	Zone      string           `json:"zone"`
-	APIKey    nodegroup.Secret `json:"apiKey"`
-	APISecret nodegroup.Secret `json:"apiSecret"`
+	Zone      string           `json:"zone" yaml:"zone"`
+	APIKey    nodegroup.Secret `json:"apiKey" yaml:"apiKey"`
+	APISecret nodegroup.Secret `json:"apiSecret" yaml:"apiSecret"`
 
 	// ClusterID is the UUID of the SKS cluster whose nodepools are managed.
-	ClusterID string `json:"clusterID"`
+	ClusterID string `json:"clusterID" yaml:"clusterID"`
 	// Pools holds the names or IDs of the nodepools and Instance Pools to manage.
 	// Beside a ClusterID, it picks among that cluster's nodepools.
-	Pools []string `json:"pools"`
+	Pools []string `json:"pools" yaml:"pools"`
 	// FollowNodes applies if neither of those is set. It manages the pool of each
 	// node that Locate is given, and the empty nodepools of the same SKS cluster, so
 	// give it only nodes of your own cluster.
-	FollowNodes bool `json:"-"`
+	FollowNodes bool `json:"-" yaml:"-"`
 
 	// APIEndpoint defaults to https://ENVIRONMENT-ZONE.exoscale.com/v2.
-	APIEndpoint string `json:"apiEndpoint"`
+	APIEndpoint string `json:"apiEndpoint" yaml:"apiEndpoint"`
 	// APIEnvironment defaults to "api".
-	APIEnvironment string `json:"apiEnvironment"`
+	APIEnvironment string `json:"apiEnvironment" yaml:"apiEnvironment"`
 }
 
 const credentialsVariable = "EXOSCALE_API_CREDENTIALS_FILE" //nolint:gosec // It is a name.
@@ -93,8 +92,8 @@ func readCredentials(path string) (file credentials, err error) {
 	if err != nil {
 		return credentials{}, err
 	}
-	if err := json.Unmarshal(content, &file); err != nil {
-		return credentials{}, fmt.Errorf("%s is not a JSON credentials file: %w", path, err)
+	if err := textfile.DecodeJSON(path, content, &file); err != nil {
+		return credentials{}, err
 	}
 	if strings.TrimSpace(file.Key) == "" || strings.TrimSpace(file.Secret) == "" {
 		return credentials{}, fmt.Errorf("%s needs both api_key and api_secret", path)
@@ -115,27 +114,21 @@ func (c Config) checked() (Config, error) {
 	check.Require(c.Zone != "", "zone", "EXOSCALE_ZONE")
 	check.Require(!c.APIKey.IsZero(), "apiKey", "EXOSCALE_API_KEY")
 	check.Require(!c.APISecret.IsZero(), "apiSecret", "EXOSCALE_API_SECRET")
-	if c.Zone != "" && !zonePattern.MatchString(c.Zone) {
-		check.Faultf("zone %q is not a zone such as de-fra-1", c.Zone)
-	}
-	if c.ClusterID != "" && !isUUID(c.ClusterID) {
-		check.Faultf("clusterID %q is not a UUID", c.ClusterID)
-	}
-	if !environmentPattern.MatchString(c.APIEnvironment) {
-		check.Faultf("apiEnvironment %q is not a word such as api", c.APIEnvironment)
-	}
+	check.Form(zonePattern.MatchString(c.Zone), "zone", c.Zone, "a zone such as de-fra-1")
+	check.Form(isUUID(c.ClusterID), "clusterID", c.ClusterID, "a UUID")
+	check.Form(environmentPattern.MatchString(c.APIEnvironment), "apiEnvironment", c.APIEnvironment, "a word such as api")
 
 	pools := make([]string, len(c.Pools))
 	for i, name := range c.Pools {
 		if pools[i] = strings.TrimSpace(name); isUUID(pools[i]) {
 			pools[i] = tidy(name)
 		} else if pools[i] == "" {
-			check.Faultf("pools[%d] is blank", i)
+			check.Faultf("pools", "pools[%d] is blank", i)
 		}
 	}
 	scoped := c.ClusterID != "" || len(pools) > 0
 	if !scoped && !c.FollowNodes {
-		check.Faultf("nothing says which pools are yours: set clusterID (or EXOSCALE_SKS_CLUSTER_ID), or name them in pools (or --nodes)")
+		check.Faultf("clusterID", "nothing says which pools are yours: set clusterID (or EXOSCALE_SKS_CLUSTER_ID), or name them in pools (or --nodes)")
 	}
 	c.Pools, c.FollowNodes = pools, !scoped
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 
 	"gopkg.in/ini.v1"
 
@@ -62,25 +64,32 @@ func readCloudConfig(path string) (cloudConfig, error) {
 	if err != nil {
 		return cloudConfig{}, err
 	}
-	file, err := parseCloudConfig(content)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", path, err)
-	}
-	return file, err
+	return parseCloudConfig(path, content)
 }
 
 // quotable keys cannot be a piece of a secret that was wrapped onto its own line.
 var quotable = regexp.MustCompile(`^[a-z_ -]{1,24}$`)
 
-func parseCloudConfig(content []byte) (file cloudConfig, _ error) {
+func parseCloudConfig(path string, content []byte) (file cloudConfig, _ error) {
+	// The parser gives no line numbers, so the line is found by how it begins.
+	errorAt := func(start, message string) error {
+		line := 0
+		if start = strings.ToLower(strings.TrimSpace(start)); start != "" {
+			line = 1 + slices.IndexFunc(strings.Split(string(content), "\n"), func(text string) bool {
+				return strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), start)
+			})
+		}
+		return textfile.ErrorAt(path, line, "", message)
+	}
 	parsed, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, KeyValueDelimiters: "="}, content)
 	if err != nil {
 		// The parser's message quotes the line, which may hold a key.
-		return file, errors.New("it is not an INI file of KEY=VALUE lines under [Global]")
+		bad, _ := errors.AsType[ini.ErrDelimiterNotFound](err)
+		return file, errorAt(bad.Line, "it is not an INI file of KEY=VALUE lines under [Global]")
 	}
 	global, err := parsed.GetSection("global")
 	if err != nil {
-		return file, errors.New("it has no [Global] section")
+		return file, errorAt("", "it has no [Global] section")
 	}
 	var unused string
 	fields := map[string]*string{
@@ -94,9 +103,9 @@ func parseCloudConfig(content []byte) (file cloudConfig, _ error) {
 		case field != nil:
 			*field = key.Value()
 		case quotable.MatchString(key.Name()):
-			return cloudConfig{}, fmt.Errorf("[Global] has the unknown key %q", key.Name())
+			return cloudConfig{}, errorAt(key.Name(), fmt.Sprintf("[Global] has the unknown key %q", key.Name()))
 		default:
-			return cloudConfig{}, errors.New("[Global] has an unknown key: is a value wrapped over two lines?")
+			return cloudConfig{}, errorAt(key.Name(), "[Global] has an unknown key: is a value wrapped over two lines?")
 		}
 	}
 	return file, nil

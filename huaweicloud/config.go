@@ -13,25 +13,25 @@ import (
 // Config says what to manage: the node pools of ClusterID, or else Groups.
 type Config struct {
 	// ClusterID is the UUID of a CCE cluster.
-	ClusterID string `json:"clusterID"`
+	ClusterID string `json:"clusterID" yaml:"clusterID"`
 	// Groups holds the names or IDs of AS groups. In a configuration file they are
 	// the keys of the entry's "groups".
-	Groups []string `json:"-"`
+	Groups []string `json:"-" yaml:"-"`
 
 	// Region, such as "cn-north-4", can be left out if the endpoints are set.
-	Region string `json:"region"`
+	Region string `json:"region" yaml:"region"`
 	// ProjectID is the ID of the region's IAM project.
-	ProjectID string           `json:"projectID"`
-	AccessKey nodegroup.Secret `json:"accessKey"`
-	SecretKey nodegroup.Secret `json:"secretKey"`
+	ProjectID string           `json:"projectID" yaml:"projectID"`
+	AccessKey nodegroup.Secret `json:"accessKey" yaml:"accessKey"`
+	SecretKey nodegroup.Secret `json:"secretKey" yaml:"secretKey"`
 	// SecurityToken goes with a temporary key.
-	SecurityToken nodegroup.Secret `json:"securityToken"`
+	SecurityToken nodegroup.Secret `json:"securityToken" yaml:"securityToken"`
 
 	// The endpoints default to Huawei Cloud's own for the region. On a sister cloud,
 	// set that of CCE or AS, and that of ECS. One without a scheme uses HTTPS.
-	CCEEndpoint string `json:"cceEndpoint"`
-	ASEndpoint  string `json:"asEndpoint"`
-	ECSEndpoint string `json:"ecsEndpoint"`
+	CCEEndpoint string `json:"cceEndpoint" yaml:"cceEndpoint"`
+	ASEndpoint  string `json:"asEndpoint" yaml:"asEndpoint"`
+	ECSEndpoint string `json:"ecsEndpoint" yaml:"ecsEndpoint"`
 }
 
 // The variables. Those with "SDK" in their names are the SDK's own.
@@ -112,26 +112,25 @@ func (c Config) checked() (Config, error) {
 	c.Groups = slices.Clone(c.Groups)
 	for i, name := range c.Groups {
 		if c.Groups[i] = strings.TrimSpace(name); c.Groups[i] == "" {
-			check.Faultf("the name of an AS group is empty")
+			check.Faultf("", "the name of an AS group is empty")
 		}
 	}
 	switch {
 	case c.ClusterID == "" && len(c.Groups) == 0:
-		check.Faultf("set clusterID (or %s) for CCE, or name AS groups with --nodes or under groups", clusterVariable)
+		check.Faultf("clusterID", "set clusterID (or %s) for CCE, or name AS groups with --nodes or under groups", clusterVariable)
 	case c.ClusterID != "" && len(c.Groups) > 0:
-		check.Faultf("set ClusterID for CCE or Groups for AS, but not both")
-	case c.ClusterID != "" && !uuidForm.MatchString(c.ClusterID):
-		check.Faultf("clusterID %q is not a UUID", c.ClusterID)
+		check.Faultf("clusterID", "set ClusterID for CCE or Groups for AS, but not both")
 	}
+	check.Form(uuidForm.MatchString(c.ClusterID), "clusterID", c.ClusterID, "a UUID")
 	check.Require(c.ProjectID != "", "projectID", projectVariable)
 	check.Require(!c.AccessKey.IsZero(), "accessKey", accessKeyVariable)
 	check.Require(!c.SecretKey.IsZero(), "secretKey", secretKeyVariable)
 	if c.ProjectID != "" && !projectForm.MatchString(c.ProjectID) {
 		// It is not quoted: keys look much like it, and get pasted in its place.
-		check.Faultf("projectID is not 32 hexadecimal digits: give the project's ID, not its name")
+		check.Faultf("projectID", "projectID is not 32 hexadecimal digits: give the project's ID, not its name")
 	}
 	if c.Region != "" && !regionForm.MatchString(c.Region) {
-		check.Faultf("region %q is not a region such as cn-north-4", c.Region)
+		check.Form(false, "region", c.Region, "a region such as cn-north-4")
 		c.Region = "invalid-region"
 	}
 	c.checkEndpoints(&check)

@@ -1,12 +1,13 @@
 package nodegroup
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode"
 
@@ -34,6 +35,10 @@ func SecretValue(value string) Secret {
 func SecretFile(path string) Secret {
 	return SecretFunc(func(context.Context) (string, error) {
 		content, err := textfile.Read(path)
+		if errors.Is(err, fs.ErrNotExist) && filepath.Base(path) == path {
+			// It may be the secret itself, in the place of its file's name.
+			err = fmt.Errorf("the file %s: %w", textfile.Quote(path), fs.ErrNotExist)
+		}
 		return string(content), err
 	})
 }
@@ -85,24 +90,32 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalJSON reads the forms that a configuration file may use.
 func (s *Secret) UnmarshalJSON(data []byte) error {
+	return s.UnmarshalYAML(func(into any) error { return json.Unmarshal(data, into) })
+}
+
+// UnmarshalYAML is UnmarshalJSON for the YAML libraries. Its errors quote nothing, since
+// people write the secret itself where its variable or file should be.
+func (s *Secret) UnmarshalYAML(decode func(any) error) error {
 	var value string
-	if json.Unmarshal(data, &value) == nil {
+	if decode(&value) == nil {
 		*s = SecretValue(value)
 		return nil
 	}
-	var source struct{ File, Env string }
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	// The decoder's own message could quote the secret.
-	if decoder.Decode(&source) != nil || (source.File == "") == (source.Env == "") {
-		return errors.New("a secret is {file: PATH}, {env: VARIABLE} or a quoted string")
+	var source map[string]string
+	if decode(&source) == nil && len(source) == 1 {
+		for key, name := range source {
+			switch {
+			case name == "":
+			case strings.EqualFold(key, "file"):
+				*s = SecretFile(name)
+				return nil
+			case strings.EqualFold(key, "env"):
+				if *s = SecretValue(os.Getenv(name)); s.IsZero() {
+					return errors.New("the variable that env names is not set")
+				}
+				return nil
+			}
+		}
 	}
-	if source.File != "" {
-		*s = SecretFile(source.File)
-		return nil
-	}
-	if *s = SecretValue(os.Getenv(source.Env)); s.IsZero() {
-		return fmt.Errorf("the variable %s, which should hold a secret, is not set", source.Env)
-	}
-	return nil
+	return errors.New("a secret is {file: PATH}, {env: VARIABLE} or text")
 }

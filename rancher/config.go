@@ -3,34 +3,31 @@ package rancher
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/nodegroupkit/nodegroupkit/internal/settings"
-	"github.com/nodegroupkit/nodegroupkit/internal/textfile"
+	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // Config says which cluster to manage.
 type Config struct {
 	// URL is the Rancher server's, such as https://rancher.example.com.
-	URL string `json:"url"`
+	URL string `json:"url" yaml:"url"`
 	// Token is an API key, as NAME:SECRET.
-	Token nodegroup.Secret `json:"token"`
+	Token nodegroup.Secret `json:"token" yaml:"token"`
 	// ClusterName names a clusters.provisioning.cattle.io object.
-	ClusterName string `json:"clusterName"`
+	ClusterName string `json:"clusterName" yaml:"clusterName"`
 	// ClusterNamespace defaults to fleet-default.
-	ClusterNamespace string `json:"clusterNamespace"`
+	ClusterNamespace string `json:"clusterNamespace" yaml:"clusterNamespace"`
 	// ClusterAPIVersion, such as v1beta2, is discovered if it is empty.
-	ClusterAPIVersion string `json:"clusterAPIVersion"`
+	ClusterAPIVersion string `json:"clusterAPIVersion" yaml:"clusterAPIVersion"`
 	// CAFile is the path of PEM certificates to trust beside the system's.
-	CAFile string `json:"caFile"`
+	CAFile string `json:"caFile" yaml:"caFile"`
 	// AllowPools names pools that may be changed although they have the etcd or
 	// control-plane role, or belong to Rancher's own autoscaler.
-	AllowPools []string `json:"allowPools"`
+	AllowPools []string `json:"allowPools" yaml:"allowPools"`
 }
 
 // ConfigFromEnv reads RANCHER_URL, RANCHER_TOKEN (or RANCHER_TOKEN_FILE),
@@ -76,14 +73,11 @@ func LoadConfig(cloudConfigPath string) (Config, error) {
 }
 
 func readCloudConfig(path string) (config Config, err error) {
-	content, err := textfile.Read(path)
-	if err != nil {
-		return Config{}, err
+	file, err := yamlfile.Read(path)
+	if err == nil {
+		err = yamlfile.Decode(file, &config)
 	}
-	if err := yaml.Unmarshal(content, &config); err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, textfile.YAMLError(err))
-	}
-	return config, nil
+	return config, err
 }
 
 func invalidConfig(cause error) error {
@@ -108,17 +102,11 @@ func (c Config) checked() (Config, error) {
 	}
 	// Rancher shows this address beside each new API key.
 	if strings.HasSuffix(c.URL, "/v3") {
-		check.Faultf("url ends in /v3, which is another API: leave that off")
+		check.Faultf("url", "url ends in /v3, which is another API: leave that off")
 	}
-	if c.ClusterName != "" && !objectName.MatchString(c.ClusterName) {
-		check.Faultf("clusterName %q is not a name of up to 63 lower-case letters, digits and hyphens", c.ClusterName)
-	}
-	if !objectName.MatchString(c.ClusterNamespace) {
-		check.Faultf("clusterNamespace %q is not a namespace such as fleet-default", c.ClusterNamespace)
-	}
-	if c.ClusterAPIVersion != "" && !apiVersion.MatchString(c.ClusterAPIVersion) {
-		check.Faultf("clusterAPIVersion %q is not a version such as v1beta2", c.ClusterAPIVersion)
-	}
+	check.Form(objectName.MatchString(c.ClusterName), "clusterName", c.ClusterName, "a name of up to 63 lower-case letters, digits and hyphens")
+	check.Form(objectName.MatchString(c.ClusterNamespace), "clusterNamespace", c.ClusterNamespace, "a namespace such as fleet-default")
+	check.Form(apiVersion.MatchString(c.ClusterAPIVersion), "clusterAPIVersion", c.ClusterAPIVersion, "a version such as v1beta2")
 	allowed := make([]string, len(c.AllowPools))
 	for i, name := range c.AllowPools {
 		allowed[i] = strings.TrimSpace(name)

@@ -21,8 +21,8 @@ func clearEnv(t *testing.T) {
 
 func TestEnvironmentOverridesCloudConfig(t *testing.T) {
 	clearEnv(t)
-	path := writeFile(t, "\ufeffurl: https://rancher.example.com\r\ntoken: token-abcde:hunter2\r\nclusterName: 2024\r\n"+
-		"clusterNamespace: fleet-prod\r\nclusterAPIVersion: v1beta1\r\nallowPools: [masters]\r\nunknown: 1\r\n")
+	path := writeFile(t, "\ufeffurl: https://rancher.example.com\r\ntoken: token-abcde:hunter2\r\nclusterName: 0123\r\n"+
+		"clusterNamespace: fleet-prod\r\nclusterAPIVersion: v1beta1\r\nallowPools: [masters]\r\n")
 	load := func() (Config, string) {
 		config, err := LoadConfig(path)
 		require.NoError(t, err)
@@ -32,7 +32,7 @@ func TestEnvironmentOverridesCloudConfig(t *testing.T) {
 		config.Token = nodegroup.Secret{}
 		return config, token
 	}
-	want := Config{URL: "https://rancher.example.com", ClusterName: "2024", ClusterNamespace: "fleet-prod", ClusterAPIVersion: "v1beta1", AllowPools: []string{"masters"}}
+	want := Config{URL: "https://rancher.example.com", ClusterName: "0123", ClusterNamespace: "fleet-prod", ClusterAPIVersion: "v1beta1", AllowPools: []string{"masters"}}
 	config, token := load()
 	assert.Equal(t, []any{want, "token-abcde:hunter2"}, []any{config, token})
 
@@ -85,6 +85,10 @@ func TestBadConfig(t *testing.T) {
 		require.ErrorIs(t, err, nodegroup.ErrInvalid)
 		require.ErrorContains(t, err, message)
 	}
+
+	// Were it ignored, the cluster of that name in the default namespace would be scaled.
+	_, err = LoadConfig(writeFile(t, "clusterName: demo\nclusterNamspace: fleet-prod\n"))
+	require.ErrorContains(t, err, `file:2: unknown key "clusterNamspace"`)
 
 	for _, content := range []string{"token-abcde:hunter2", "token: [hunter2]", "token: \"hunter2\nurl: x"} {
 		_, err = LoadConfig(writeFile(t, content))

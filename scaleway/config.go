@@ -3,7 +3,6 @@ package scaleway
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"regexp"
 	"strings"
@@ -19,12 +18,12 @@ import (
 // Config says which cluster to manage.
 type Config struct {
 	// ClusterID is the cluster's UUID.
-	ClusterID string `json:"clusterID"`
+	ClusterID string `json:"clusterID" yaml:"clusterID"`
 	// Region is the cluster's region, such as "fr-par".
-	Region    string           `json:"region"`
-	SecretKey nodegroup.Secret `json:"secretKey"`
+	Region    string           `json:"region" yaml:"region"`
+	SecretKey nodegroup.Secret `json:"secretKey" yaml:"secretKey"`
 	// APIURL defaults to https://api.scaleway.com.
-	APIURL string `json:"apiURL"`
+	APIURL string `json:"apiURL" yaml:"apiURL"`
 }
 
 // ConfigFromEnv reads CLUSTER_ID, SCW_REGION (or SCW_DEFAULT_REGION), SCW_SECRET_KEY
@@ -89,10 +88,8 @@ func readCloudConfig(path string) (file stored, err error) {
 	if err != nil {
 		return stored{}, err
 	}
-	if err := json.Unmarshal(content, &file); err != nil {
-		return stored{}, errors.New(path + ": " + err.Error())
-	}
-	return file, nil
+	err = textfile.DecodeJSON(path, content, &file)
+	return file, err
 }
 
 func readProfile() (stored, error) {
@@ -120,12 +117,8 @@ func (c Config) checked() (Config, error) {
 	check.Require(c.ClusterID != "", "clusterID", "CLUSTER_ID")
 	check.Require(c.Region != "", "region", "SCW_REGION")
 	check.Require(!c.SecretKey.IsZero(), "secretKey", "SCW_SECRET_KEY")
-	if c.ClusterID != "" && !validation.IsUUID(c.ClusterID) {
-		check.Faultf("clusterID %q is not a UUID", c.ClusterID)
-	}
-	if c.Region != "" && (!locality.MatchString(c.Region) || strings.Count(c.Region, "-") != 1) {
-		check.Faultf("region %q is not a region such as fr-par", c.Region)
-	}
+	check.Form(validation.IsUUID(c.ClusterID), "clusterID", c.ClusterID, "a UUID")
+	check.Form(locality.MatchString(c.Region) && strings.Count(c.Region, "-") == 1, "region", c.Region, "a region such as fr-par")
 	c.APIURL = check.Endpoint("apiURL", cmp.Or(strings.TrimSpace(c.APIURL), "https://api.scaleway.com"))
 	return c, check.Err(cloudName)
 }

@@ -1,8 +1,8 @@
 package settings
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -10,24 +10,23 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// Scheduling refuses labels and taints that no node could carry.
-func Scheduling(labels map[string]string, taints []nodegroup.Taint) error {
-	var errs []error
+// Scheduling finds the labels and taints that no node could carry.
+func Scheduling(labels map[string]string, taints []nodegroup.Taint) (faults Faults) {
 	check := func(what, key, value string) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(faults) > 0 {
-			errs = append(errs, fmt.Errorf("%s %q: %s", what, key, faults[0]))
+		if problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(problems) > 0 {
+			faults = append(faults, Fault{what + "s", fmt.Sprintf("%s %.320q: %s", what, key, problems[0])})
 		}
 	}
-	for key, value := range labels {
-		check("label", key, value)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		check("label", key, labels[key])
 	}
 	for _, taint := range taints {
 		check("taint", taint.Key, taint.Value)
 		if !IsTaintEffect(taint.Effect) {
-			errs = append(errs, fmt.Errorf("taint %q: the effect must be NoSchedule, PreferNoSchedule or NoExecute", taint.Key))
+			faults = append(faults, Fault{"taints", fmt.Sprintf("taint %.320q: the effect must be NoSchedule, PreferNoSchedule or NoExecute", taint.Key)})
 		}
 	}
-	return errors.Join(errs...)
+	return faults
 }
 
 // IsTaintEffect reports whether Kubernetes knows the effect.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/textfile"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -43,7 +44,25 @@ func Secret(names ...string) nodegroup.Secret {
 
 // Check gathers the faults of a configuration, to report them together.
 type Check struct {
-	faults []string
+	faults Faults
+}
+
+// Fault is one thing that is wrong with a configuration.
+type Fault struct {
+	// Key is the setting as a file spells it, such as "region" or "groups.0.image", by which
+	// the fault's line is found. Text names it too.
+	Key, Text string
+}
+
+// Faults is the cause of the error that [Check.Err] returns.
+type Faults []Fault
+
+func (f Faults) Error() string {
+	texts := make([]string, len(f))
+	for i, fault := range f {
+		texts[i] = fault.Text
+	}
+	return strings.Join(texts, "; ")
 }
 
 // Require notes a missing value, with the setting and variable that supply it.
@@ -52,14 +71,21 @@ func (c *Check) Require(present bool, setting, variable string) {
 		return
 	}
 	if variable != "" {
-		setting += " (or " + variable + ")"
+		variable = " (or " + variable + ")"
 	}
-	c.Faultf("%s is not set", setting)
+	c.Faultf(setting, "%s%s is not set", setting, variable)
 }
 
-// Faultf notes any other fault.
-func (c *Check) Faultf(format string, args ...any) {
-	c.faults = append(c.faults, fmt.Sprintf(format, args...))
+// Form notes a value that is set and does not have the form that the setting needs.
+func (c *Check) Form(valid bool, setting, value, form string) {
+	if !valid && value != "" {
+		c.Faultf(setting, "%s %s is not %s", setting, textfile.Quote(value), form)
+	}
+}
+
+// Faultf notes any other fault of the setting with this key.
+func (c *Check) Faultf(key, format string, args ...any) {
+	c.faults = append(c.faults, Fault{key, fmt.Sprintf(format, args...)})
 }
 
 // Endpoint returns a base URL without its trailing slash. It must be HTTPS, or
@@ -70,9 +96,9 @@ func (c *Check) Endpoint(setting, value string) string {
 	// The value is not quoted, as it may hold a password.
 	switch {
 	case err != nil || parsed.Host == "" || parsed.User != nil || strings.ContainsAny(value, "?#"):
-		c.Faultf("%s is not a URL of the form https://host/path", setting)
+		c.Faultf(setting, "%s is not a URL of the form https://host/path", setting)
 	case parsed.Scheme != "https" && (parsed.Scheme != "http" || !loopback(parsed.Hostname())):
-		c.Faultf("%s must use https, unless it is on loopback", setting)
+		c.Faultf(setting, "%s must use https, unless it is on loopback", setting)
 	}
 	return value
 }
@@ -87,5 +113,5 @@ func (c *Check) Err(cloud string) error {
 	if len(c.faults) == 0 {
 		return nil
 	}
-	return &nodegroup.Error{Kind: nodegroup.ErrInvalid, Cloud: cloud, Op: "configuration", Message: strings.Join(c.faults, "; ")}
+	return &nodegroup.Error{Kind: nodegroup.ErrInvalid, Cloud: cloud, Op: "configuration", Err: c.faults}
 }
