@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	asmodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
+	ccemodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3/model"
+	ecsmodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/ecs/v2/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -158,14 +161,16 @@ func TestProviderIDs(t *testing.T) {
 }
 
 func TestAListThatIsNoArrayIsAnError(t *testing.T) {
-	for _, body := range []string{`{"kind":"List"}`, `{"kind":"List","items":{}}`, `{"kind":"List","items":"none"}`, `{"items":[]}`, `[]`} {
-		_, err := decode[nodePage]([]byte(body))
-		require.Error(t, err, body)
+	refused := func(face sim.Face, path string, bodies ...string) {
+		for _, body := range append(bodies, ``, `null`, `[]`, `{}`, `{"items":[`) {
+			simulate(t, face, sized(1), func(w *world) {
+				w.answer(path, body)
+				require.ErrorContains(w, w.client.Refresh(w.ctx), errHollow.Error(), body)
+			})
+		}
 	}
-	for _, body := range []string{`{"scaling_group_instances":[]}`, `{"total_number":"many","scaling_group_instances":[]}`, `{"total_number":0}`} {
-		_, err := decode[asPage]([]byte(body))
-		require.Error(t, err, body)
-	}
+	refused(huaweicloudsim.CCE, "/nodes", `{"kind":"List"}`, `{"kind":"List","items":{}}`, `{"kind":"List","items":"none"}`, `{"items":[]}`)
+	refused(huaweicloudsim.AS, "/list", `{"scaling_group_instances":[]}`, `{"total_number":"many","scaling_group_instances":[]}`, `{"total_number":0}`)
 }
 
 func TestFlavorsArePaged(t *testing.T) {
@@ -186,15 +191,13 @@ func FuzzReplies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		_, err := decodeError(transport.Reply{Status: http.StatusBadRequest, Body: []byte(body)})
 		require.Error(t, err)
-		instances, _ := decode[asPage]([]byte(`{"scaling_group_instances":[` + body + `]}`))
-		for _, m := range machinesOf("g", instances.Instances) {
-			require.NotEmpty(t, m.ID)
-		}
-		p, _ := decode[pool]([]byte(body))
+		listed := instance{ScalingGroupInstance: decoded[asmodel.ScalingGroupInstance](body)}
+		require.NotEmpty(t, machinesOf("g", []instance{listed})[0].ID)
+		machineOfNode(decoded[ccemodel.Node](body))
+		p := poolOf(decoded[ccemodel.NodePoolResp](body))
 		require.GreaterOrEqual(t, p.reading(nil, false).MinSize, 0)
-		flavors, _ := decode[flavorPage]([]byte(`{"flavors":[` + body + `,{}]}`))
-		for _, flavor := range flavors.Flavors {
-			got := p.Spec.Node.sized(&flavor).Merge(p.Spec.Node.template("pool", "region"))
+		for _, f := range []ecsmodel.Flavor{decoded[ecsmodel.Flavor](body), {}} {
+			got := p.sized(flavorOf(f)).Merge(p.template("region"))
 			require.GreaterOrEqual(t, min(got.Capacity.MilliCPU, got.Capacity.Memory, got.Capacity.Disk, got.Capacity.Pods, got.Capacity.GPUs, got.Reserved.Memory), int64(0))
 		}
 	})

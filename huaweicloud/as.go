@@ -3,14 +3,11 @@ package huaweicloud
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
+	as "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1"
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
@@ -29,52 +26,37 @@ const (
 
 // asDriver manages the Auto Scaling groups that the configuration names.
 type asDriver struct {
-	*api
+	config  Config
+	as      service[as.AsClient]
+	flavors *flavors
 	// launches are by scaling configuration, and tags by group.
-	launches nodegroup.Catalog[launchReply]
-	tags     nodegroup.Catalog[tagsReply]
+	launches nodegroup.Catalog[model.InstanceConfigResult]
+	tags     nodegroup.Catalog[[]model.TagsSingleValue]
 }
 
 func (*asDriver) Traits() nodegroup.Traits {
 	return nodegroup.Traits{Cloud: cloudName, Lag: lag, BatchSize: batchSize, Keys: keys}
 }
 
-func (d *asDriver) url(version, path string) string {
-	return d.config.ASEndpoint + "/autoscaling-api/" + version + "/" + d.config.ProjectID + "/" + path
-}
-
-// asPage is a page of groups or of instances.
-type asPage struct {
-	Total     *number        `json:"total_number"`
-	Groups    list[group]    `json:"scaling_groups"`
-	Instances list[instance] `json:"scaling_group_instances"`
-}
-
-func (p asPage) complete() bool {
-	return known(p.Total) >= 0 && (p.Groups != nil || p.Instances != nil)
-}
-
-// listed is a group or an instance.
-type listed interface {
-	id() string
-	created() string
-}
-
-// listAll reads a list whose order AS neither states nor lets us choose.
-func listAll[T listed](ctx context.Context, a *api, op, address string, filter url.Values, itemsOf func(asPage) []T) ([]T, error) {
-	fetch := func(ctx context.Context, n, size int) ([]T, int, error) {
-		query := url.Values{"start_number": {strconv.Itoa(n * size)}, "limit": {strconv.Itoa(size)}}
-		maps.Copy(query, filter)
-		page, err := get[asPage](ctx, a, op, address, query)
-		return itemsOf(page), known(page.Total), err
+// listGroups reads every group of the project, in an order that AS neither states nor lets us choose.
+func (d *asDriver) listGroups(ctx context.Context) ([]group, error) {
+	fetch := func(ctx context.Context, n, size int) (groups []group, _ int, _ error) {
+		request := &model.ListScalingGroupsRequest{EnterpriseProjectId: new("all_granted_eps"), StartNumber: new(int32(n * size)), Limit: new(int32(size))}
+		page, err := get(ctx, d.as, "list groups", (*as.AsClient).ListScalingGroups, request,
+			func(r *model.ListScalingGroupsResponse) bool {
+				return known(r.TotalNumber) >= 0 && r.ScalingGroups != nil
+			})
+		for _, g := range val(page.ScalingGroups) {
+			groups = append(groups, group(g))
+		}
+		return groups, known(page.TotalNumber), err
 	}
-	return paging.Numbered[T]{PageSize: asPageSize, ID: T.id, Created: T.created, Fetch: fetch}.Read(ctx)
+	return paging.Numbered[group]{PageSize: asPageSize, ID: group.id, Created: group.created, Fetch: fetch}.Read(ctx)
 }
 
 func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
 	began := time.Now()
-	everyProject := url.Values{"enterprise_project_id": {"all_granted_eps"}}
-	groups, err := listAll(ctx, d.api, "list groups", d.url("v1", "scaling_group"), everyProject, func(p asPage) []group { return p.Groups })
+	groups, err := d.listGroups(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +67,7 @@ func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup
 	}
 
 	return pergroup.Read(ctx, began, len(groups), parallelGroups, func(ctx context.Context, i int) (nodegroup.Reading, error) {
-		h := &groupHandle{asDriver: d, group: groups[i], ambiguous: ambiguous[groups[i].ID]}
+		h := &groupHandle{asDriver: d, group: groups[i], ambiguous: ambiguous[groups[i].id()]}
 		machines, err := h.machines(ctx)
 		reading := h.reading(machines)
 		// Only here: in Read, this request would stand between a size and its overwriting.
@@ -97,7 +79,7 @@ func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup
 }
 
 func (d *asDriver) owns(g *group) bool {
-	return g.ID != "" && (slices.Contains(d.config.Groups, g.ID) || slices.Contains(d.config.Groups, g.Name))
+	return g.id() != "" && (slices.Contains(d.config.Groups, g.id()) || slices.Contains(d.config.Groups, g.name()))
 }
 
 // ambiguous says, by ID, which groups may be another cluster's. The first verdict
@@ -105,10 +87,10 @@ func (d *asDriver) owns(g *group) bool {
 func (d *asDriver) ambiguous(groups []group, earlier []nodegroup.Reading) map[string]bool {
 	namesakes, ambiguous := map[string]int{}, map[string]bool{}
 	for _, g := range groups {
-		namesakes[g.Name]++
+		namesakes[g.name()]++
 	}
 	for _, g := range groups {
-		ambiguous[g.ID] = namesakes[g.Name] > 1 && !slices.Contains(d.config.Groups, g.ID)
+		ambiguous[g.id()] = namesakes[g.name()] > 1 && !slices.Contains(d.config.Groups, g.id())
 	}
 	for _, reading := range earlier {
 		ambiguous[reading.ID] = reading.Handle.(*groupHandle).ambiguous
@@ -124,18 +106,13 @@ type groupHandle struct {
 	ambiguous bool
 }
 
-// groupURL fills the group's ID into a path.
-func (h *groupHandle) groupURL(version, path string) string {
-	return h.url(version, fmt.Sprintf(path, url.PathEscape(h.group.ID)))
-}
-
 // show reads the group without its instances.
 func (h *groupHandle) show(ctx context.Context) (group, error) {
-	shown, err := get[groupReply](ctx, h.api, "get group", h.groupURL("v1", "scaling_group/%s"), nil)
-	if err == nil && shown.Group.ID != h.group.ID {
-		err = errHollow
-	}
-	return shown.Group, err
+	shown, err := get(ctx, h.as, "get group", (*as.AsClient).ShowScalingGroup, &model.ShowScalingGroupRequest{ScalingGroupId: h.group.id()},
+		func(r *model.ShowScalingGroupResponse) bool {
+			return val(val(r.ScalingGroup).ScalingGroupId) == h.group.id()
+		})
+	return group(val(shown.ScalingGroup)), err
 }
 
 func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
@@ -148,7 +125,7 @@ func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	case err != nil:
 		return nodegroup.Reading{}, err
 	case !h.owns(&shown):
-		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.Name)
+		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.name())
 	}
 	return (&groupHandle{asDriver: h.asDriver, group: shown, ambiguous: h.ambiguous}).reading(machines), nil
 }
@@ -165,34 +142,35 @@ func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {
 
 func (h *groupHandle) TargetSize(ctx context.Context) (int, error) {
 	shown, err := h.show(ctx)
-	return known(shown.Target), err
+	return known(shown.DesireInstanceNumber), err
 }
 
 func (h *groupHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	return nodegroup.Receipt{}, h.setTarget(ctx, known(h.group.Target)+n)
+	return nodegroup.Receipt{}, h.setTarget(ctx, known(h.group.DesireInstanceNumber)+n)
 }
 
 func (h *groupHandle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	target := known(h.group.Target) - n
-	if err := h.group.Current.fits(target); err != nil {
+	target := known(h.group.DesireInstanceNumber) - n
+	if err := holdsAll(target, h.group.CurrentInstanceNumber); err != nil {
 		return nodegroup.Receipt{}, err
 	}
 	return nodegroup.Receipt{}, h.setTarget(ctx, target)
 }
 
 func (h *groupHandle) setTarget(ctx context.Context, target int) error {
-	return h.write(ctx, "resize group", transport.Overwrite, http.MethodPut, h.groupURL("v1", "scaling_group/%s"), struct {
-		Target int `json:"desire_instance_number"`
-	}{target})
+	return write(ctx, h.as, "resize group", transport.Overwrite, (*as.AsClient).UpdateScalingGroup, &model.UpdateScalingGroupRequest{
+		ScalingGroupId: h.group.id(), Body: &model.UpdateScalingGroupOption{DesireInstanceNumber: new(int32(target))},
+	})
 }
 
 func (h *groupHandle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
-	err := h.write(ctx, "remove instances", transport.Once, http.MethodPost, h.groupURL("v1", "scaling_group_instance/%s/action"), struct {
-		Action string   `json:"action"`
-		IDs    []string `json:"instances_id"`
+	removal := &model.BatchRemoveInstancesOption{
+		Action: model.GetBatchRemoveInstancesOptionActionEnum().REMOVE, InstancesId: ids,
 		// Without it the servers leave the group and stay on the bill.
-		Delete string `json:"instance_delete"`
-	}{"REMOVE", ids, "yes"})
+		InstanceDelete: new(model.GetBatchRemoveInstancesOptionInstanceDeleteEnum().YES),
+	}
+	err := write(ctx, h.as, "remove instances", transport.Once, (*as.AsClient).BatchRemoveScalingInstances,
+		&model.BatchRemoveScalingInstancesRequest{ScalingGroupId: h.group.id(), Body: removal})
 	refusal, refused := errors.AsType[*nodegroup.Error](err)
 	if !refused || !refusal.Is(errBatchSize) {
 		return nodegroup.Receipt{}, err

@@ -6,85 +6,50 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	as "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1"
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
+
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-type group struct {
-	ID            string   `json:"scaling_group_id"`
-	Name          string   `json:"scaling_group_name"`
-	Status        string   `json:"scaling_group_status"`
-	Scaling       bool     `json:"is_scaling"`
-	Target        *number  `json:"desire_instance_number"`
-	Current       number   `json:"current_instance_number"`
-	Min           *number  `json:"min_instance_number"`
-	Max           *number  `json:"max_instance_number"`
-	Configuration string   `json:"scaling_configuration_id"`
-	Zones         []string `json:"available_zones"`
-	Created       string   `json:"create_time"`
-}
+type group model.ScalingGroups
 
-func (g group) id() string      { return g.ID }
-func (g group) created() string { return g.Created }
+func (g group) id() string      { return val(g.ScalingGroupId) }
+func (g group) name() string    { return val(g.ScalingGroupName) }
+func (g group) created() string { return val(g.CreateTime).String() }
 
 // known returns a count that AS always sends, or -1.
-func known(n *number) int {
+func known(n *int32) int {
 	if n == nil {
 		return -1
 	}
 	return int(*n)
 }
 
-type groupReply struct {
-	Group group `json:"scaling_group"`
-}
-
-func (r groupReply) complete() bool { return r.Group.ID != "" }
-
 func (g *group) reading() nodegroup.Reading {
-	floor, ceiling := max(known(g.Min), 0), max(known(g.Max), 0)
+	floor, ceiling := max(known(g.MinInstanceNumber), 0), max(known(g.MaxInstanceNumber), 0)
 	reading := nodegroup.Reading{
-		Group: nodegroup.Group{ID: g.ID, Name: g.Name, MinSize: floor, MaxSize: ceiling, TargetSize: known(g.Target), Autoscaled: true},
+		Group: nodegroup.Group{ID: g.id(), Name: g.name(), MinSize: floor, MaxSize: ceiling, TargetSize: known(g.DesireInstanceNumber), Autoscaled: true},
 		Floor: floor, Ceiling: ceiling,
 	}
-	if g.Scaling {
+	if val(g.IsScaling) {
 		// AS refuses a removal now, and would apply a new size later, to whatever it finds then.
 		reading.Pending = "a scaling action is under way"
 	}
-	switch {
-	case known(g.Min) < 0 || known(g.Max) < 0:
+	switch status := val(g.ScalingGroupStatus).Value(); {
+	case known(g.MinInstanceNumber) < 0 || known(g.MaxInstanceNumber) < 0:
 		reading.ReadOnly = "its bounds cannot be read"
-	case g.Status == "DELETING":
+	case status == "DELETING":
 		reading.ReadOnly = "the group is being deleted"
-	case g.Status == "FREEZED":
+	case status == "FREEZED":
 		reading.ReadOnly = "the group is frozen"
-	case g.Status == "PAUSED" || g.Status == "ERROR":
-		reading.CannotGrow = "the group is not enabled: its status is " + g.Status
+	case status == "PAUSED" || status == "ERROR":
+		reading.CannotGrow = "the group is not enabled: its status is " + status
 		reading.CannotShrink = reading.CannotGrow
-	case g.Configuration == "":
+	case val(g.ScalingConfigurationId) == "":
 		reading.CannotGrow = "the group has no scaling configuration"
 	}
 	return reading
-}
-
-// activityLog is newest first.
-type activityLog struct {
-	Activities list[activity] `json:"scaling_activity_log"`
-}
-
-func (l activityLog) complete() bool { return l.Activities != nil }
-
-type activity struct {
-	// Type is NORMAL where the group's size was changed or made up.
-	Type        string `json:"type"`
-	Status      string `json:"status"`
-	Started     string `json:"start_time"`
-	Ended       string `json:"end_time"`
-	Description string `json:"description"`
-	Failed      []struct {
-		Reason  string `json:"failed_reason"`
-		Details string `json:"failed_details"`
-	} `json:"instance_failed_list"`
 }
 
 // failure asks why the group is short of instances.
@@ -92,24 +57,27 @@ func (h *groupHandle) failure(ctx context.Context) nodegroup.Failure {
 	// The log only explains a reading, so it may neither fail one nor hold it up for long.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	log, _ := get[activityLog](ctx, h.api, "list activities", h.groupURL("v2", "scaling_activity_log/%s"), nil)
-	return log.failure()
+	log, _ := get(ctx, h.as, "list activities", (*as.AsClient).ListScalingActivityV2Logs, &model.ListScalingActivityV2LogsRequest{ScalingGroupId: h.group.id()},
+		func(r *model.ListScalingActivityV2LogsResponse) bool { return r.ScalingActivityLog != nil })
+	return lastFailure(val(log.ScalingActivityLog))
 }
 
-// failure is that of the last attempt to change the size that has ended.
-func (l activityLog) failure() nodegroup.Failure {
-	for _, a := range l.Activities {
+// lastFailure is that of the last attempt to change the size that has ended. The log is newest first.
+func lastFailure(log []model.ScalingActivityLogV2) nodegroup.Failure {
+	for _, activity := range log {
+		status, failed := val(activity.Status).Value(), val(activity.InstanceFailedList)
 		switch {
-		case a.Type != "NORMAL" || a.Status == "DOING":
+		case val(activity.Type) != "NORMAL" || status == "DOING":
 			continue
-		case a.Status != "FAIL" && len(a.Failed) == 0:
+		case status != "FAIL" && len(failed) == 0:
 			return nodegroup.Failure{}
 		}
-		message := a.Description
-		if len(a.Failed) > 0 {
-			message = strings.TrimSpace(a.Failed[0].Reason + " " + a.Failed[0].Details)
+		message := val(activity.Description)
+		if len(failed) > 0 {
+			message = strings.TrimSpace(val(failed[0].FailedReason) + " " + val(failed[0].FailedDetails))
 		}
-		return nodegroup.Failure{Reason: reasonOf(message), Code: a.Status, Message: message, Time: lenient.Time(cmp.Or(a.Ended, a.Started))}
+		ended := cmp.Or(val(activity.EndTime), val(activity.StartTime))
+		return nodegroup.Failure{Reason: reasonOf(message), Code: status, Message: message, Time: time.Time(ended)}
 	}
 	return nodegroup.Failure{}
 }

@@ -4,43 +4,51 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	as "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1"
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
+
+	"github.com/nodegroupkit/nodegroupkit/internal/paging"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 type instance struct {
-	// ID is the server's. It is empty while the instance is joining.
-	ID            string `json:"instance_id"`
-	Name          string `json:"instance_name"`
-	State         string `json:"life_cycle_state"`
-	Configuration string `json:"scaling_configuration_name"`
-	Created       string `json:"create_time"`
-	Protected     bool   `json:"protect_from_scaling_down"`
-
-	// joiningID stands in for the ID, if the name tells the instance from the others.
+	model.ScalingGroupInstance
+	// joiningID stands in for the server's ID, which is empty while the instance is joining.
+	// It is set if the name tells the instance from the others.
 	joiningID string
 }
 
-func (i instance) id() string      { return cmp.Or(i.ID, i.joiningID) }
-func (i instance) created() string { return i.Created }
+func (i instance) id() string      { return cmp.Or(val(i.InstanceId), i.joiningID) }
+func (i instance) created() string { return val(i.CreateTime).String() }
 
 func (h *groupHandle) machines(ctx context.Context) ([]nodegroup.Machine, error) {
-	address := h.groupURL("v1", "scaling_group_instance/%s/list")
-	instances, err := listAll(ctx, h.api, "list instances", address, nil, func(p asPage) []instance { return withJoiningIDs(h.group.ID, p.Instances) })
-	return machinesOf(h.group.ID, instances), err
+	fetch := func(ctx context.Context, n, size int) (instances []instance, _ int, _ error) {
+		request := &model.ListScalingInstancesRequest{ScalingGroupId: h.group.id(), StartNumber: new(int32(n * size)), Limit: new(int32(size))}
+		page, err := get(ctx, h.as, "list instances", (*as.AsClient).ListScalingInstances, request,
+			func(r *model.ListScalingInstancesResponse) bool {
+				return known(r.TotalNumber) >= 0 && r.ScalingGroupInstances != nil
+			})
+		for _, listed := range val(page.ScalingGroupInstances) {
+			instances = append(instances, instance{ScalingGroupInstance: listed})
+		}
+		return withJoiningIDs(h.group.id(), instances), known(page.TotalNumber), err
+	}
+	instances, err := paging.Numbered[instance]{PageSize: asPageSize, ID: instance.id, Created: instance.created, Fetch: fetch}.Read(ctx)
+	return machinesOf(h.group.id(), instances), err
 }
 
 // withJoiningIDs sets the joiningID of each instance that has no namesake among these.
 func withJoiningIDs(groupID string, instances []instance) []instance {
 	namesakes := make(map[string]int, len(instances))
 	for i := range instances {
-		namesakes[instances[i].Name]++
+		namesakes[val(instances[i].InstanceName)]++
 	}
 	for n := range instances {
-		i := &instances[n]
-		if i.joiningID = ""; i.Name != "" && namesakes[i.Name] == 1 {
-			i.joiningID = fmt.Sprintf("joining-%.8s-%s-%d", groupID, i.Name, lenient.Time(i.Created).Unix())
+		i, name := &instances[n], val(instances[n].InstanceName)
+		if i.joiningID = ""; name != "" && namesakes[name] == 1 {
+			i.joiningID = fmt.Sprintf("joining-%.8s-%s-%d", groupID, name, time.Time(val(i.CreateTime)).Unix())
 		}
 	}
 	return instances
@@ -69,8 +77,10 @@ func machinesOf(groupID string, instances []instance) []nodegroup.Machine {
 }
 
 func (i *instance) machine() nodegroup.Machine {
-	m := nodegroup.Machine{Node: nodegroup.Node{ID: i.ID, ProviderID: i.ID, Name: i.Name, State: nodegroup.StateRunning, Created: lenient.Time(i.Created)}}
-	switch i.State {
+	m := nodegroup.Machine{Node: nodegroup.Node{
+		ID: val(i.InstanceId), ProviderID: val(i.InstanceId), Name: val(i.InstanceName), State: nodegroup.StateRunning, Created: time.Time(val(i.CreateTime)),
+	}}
+	switch val(i.LifeCycleState).Value() {
 	case "PENDING", "PENDING_WAIT":
 		m.State, m.Busy = nodegroup.StateCreating, "AS removes only instances that are in service"
 	case "REMOVING", "REMOVING_WAIT":
@@ -78,9 +88,9 @@ func (i *instance) machine() nodegroup.Machine {
 	case "STANDBY", "ENTERING_STANDBY":
 		m.Protected = "it is on standby"
 	}
-	if i.Protected {
+	if val(i.ProtectFromScalingDown) {
 		m.Protected = "it has instance protection"
-	} else if i.Configuration == "MANNUAL_ADD" { //nolint:misspell // AS spells it so.
+	} else if val(i.ScalingConfigurationName) == "MANNUAL_ADD" { //nolint:misspell // AS spells it so.
 		m.Protected = "it was added by hand, so AS would only detach it and leave it running"
 	}
 	return m

@@ -4,55 +4,34 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"strings"
 
+	as "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1"
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// launchReply is a scaling configuration.
-type launchReply struct {
-	Configuration struct {
-		Instance struct {
-			// Flavors are separated by commas.
-			Flavors string `json:"flavorRef"`
-			Disks   []struct {
-				volume
-				Type string `json:"disk_type"`
-			} `json:"disk"`
-		} `json:"instance_config"`
-	} `json:"scaling_configuration"`
-}
-
-func (r launchReply) complete() bool { return r.Configuration.Instance.Flavors != "" }
-
-type tagsReply struct {
-	Tags list[tag] `json:"tags"`
-}
-
-func (r tagsReply) complete() bool { return r.Tags != nil }
-
-type tag struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
-}
-
 func (h *groupHandle) Template(ctx context.Context) (nodegroup.Template, error) {
 	template := nodegroup.Template{Region: h.config.Region, Labels: map[string]string{}}
-	if len(h.group.Zones) > 0 {
-		template.Zone = h.group.Zones[0]
+	if zones := val(h.group.AvailableZones); len(zones) > 0 {
+		template.Zone = zones[0]
 	}
-	tags, err := h.tags.Get(ctx, h.group.ID, func(ctx context.Context) (tagsReply, error) {
-		return get[tagsReply](ctx, h.api, "list tags", h.groupURL("v1", "scaling_group_tag/%s/tags"), nil)
+	tags, err := h.tags.Get(ctx, h.group.id(), func(ctx context.Context) ([]model.TagsSingleValue, error) {
+		request := &model.ListScalingTagInfosByResourceIdRequest{
+			ResourceType: model.GetListScalingTagInfosByResourceIdRequestResourceTypeEnum().SCALING_GROUP_TAG, ResourceId: h.group.id(),
+		}
+		reply, err := get(ctx, h.as, "list tags", (*as.AsClient).ListScalingTagInfosByResourceId, request,
+			func(r *model.ListScalingTagInfosByResourceIdResponse) bool { return r.Tags != nil })
+		return val(reply.Tags), err
 	})
 	if err != nil {
 		return template, err
 	}
-	for _, tag := range tags.Tags {
-		tag.apply(&template)
+	for _, tag := range tags {
+		applyTag(&template, tag)
 	}
 	launched, err := h.launched(ctx)
 	return launched.Merge(template), err
@@ -60,24 +39,30 @@ func (h *groupHandle) Template(ctx context.Context) (nodegroup.Template, error) 
 
 // launched describes the servers of the group's scaling configuration.
 func (h *groupHandle) launched(ctx context.Context) (template nodegroup.Template, err error) {
-	id := h.group.Configuration
+	id := val(h.group.ScalingConfigurationId)
 	if id == "" {
 		return template, nodegroup.Errorf(errors.ErrUnsupported, "the group has no scaling configuration")
 	}
-	launch, err := h.launches.Get(ctx, id, func(ctx context.Context) (launchReply, error) {
-		return get[launchReply](ctx, h.api, "get configuration", h.url("v1", "scaling_configuration/"+url.PathEscape(id)), nil)
+	launch, err := h.launches.Get(ctx, id, func(ctx context.Context) (model.InstanceConfigResult, error) {
+		reply, err := get(ctx, h.as, "get configuration", (*as.AsClient).ShowScalingConfig, &model.ShowScalingConfigRequest{ScalingConfigurationId: id},
+			func(r *model.ShowScalingConfigResponse) bool {
+				return val(val(val(r.ScalingConfiguration).InstanceConfig).FlavorRef) != ""
+			})
+		servers := val(val(reply.ScalingConfiguration).InstanceConfig)
+		// The rest has the servers' password and user data, which are not kept.
+		return model.InstanceConfigResult{FlavorRef: servers.FlavorRef, Disk: servers.Disk}, err
 	})
 	if err != nil {
 		return template, err
 	}
 	template.Reserved.Memory = evictionMemory
-	for _, disk := range launch.Configuration.Instance.Disks {
-		if disk.Type == "SYS" {
-			template.Capacity.Disk = disk.GiB.or(0) * gib
+	for _, disk := range val(launch.Disk) {
+		if val(disk.DiskType).Value() == "SYS" {
+			template.Capacity.Disk = amount(disk.Size) * gib
 			template.Reserved.Disk = evictionDisk(template.Capacity.Disk)
 		}
 	}
-	least, err := h.leastOf(ctx, strings.Split(launch.Configuration.Instance.Flavors, ","))
+	least, err := h.leastOf(ctx, strings.Split(val(launch.FlavorRef), ","))
 	return least.Merge(template), err
 }
 
@@ -85,11 +70,11 @@ func (h *groupHandle) launched(ctx context.Context) (template nodegroup.Template
 // fits the template fits the node.
 func (h *groupHandle) leastOf(ctx context.Context, flavors []string) (least nodegroup.Template, _ error) {
 	for i, id := range flavors {
-		f, err := h.flavor(ctx, strings.TrimSpace(id))
+		f, err := h.flavors.get(ctx, strings.TrimSpace(id))
 		if err != nil {
 			return nodegroup.Template{}, err
 		}
-		next := f.template()
+		next := f.Template
 		if i == 0 {
 			least = next
 			continue
@@ -108,13 +93,13 @@ func (h *groupHandle) leastOf(ctx context.Context, flavors []string) (least node
 // taintTag is the prefix that the Cluster Autoscaler's own provider knows.
 const taintTag = "k8s.io_cluster-autoscaler_node-template_taint_"
 
-// apply adds the tag as a taint, whose value is VALUE:EFFECT, or else as a label.
+// applyTag adds the tag as a taint, whose value is VALUE:EFFECT, or else as a label.
 // It skips a tag that no node could carry.
-func (t tag) apply(template *nodegroup.Template) {
-	key, isTaint := strings.CutPrefix(t.Key, taintTag)
-	value, effect := t.Value, ""
+func applyTag(template *nodegroup.Template, tag model.TagsSingleValue) {
+	key, isTaint := strings.CutPrefix(tag.Key, taintTag)
+	value, effect := val(tag.Value), ""
 	if isTaint {
-		value, effect, _ = strings.Cut(t.Value, ":")
+		value, effect, _ = strings.Cut(val(tag.Value), ":")
 	}
 	switch {
 	case len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0:

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	asmodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -78,7 +79,9 @@ func TestAJoiningInstanceIsFoundOnceItHasAnID(t *testing.T) {
 }
 
 func TestJoiningNamesakesAreAllCounted(t *testing.T) {
-	machines := machinesOf("g", []instance{{Name: "web"}, {Name: "web"}, {ID: "old", Name: "web"}, {}, {}})
+	machines := machinesOf("g", []instance{
+		decoded[instance](`{"instance_name":"web"}`), decoded[instance](`{"instance_name":"web"}`), decoded[instance](`{"instance_id":"old","instance_name":"web"}`), {}, {},
+	})
 	ids := map[string]bool{}
 	for _, m := range machines {
 		ids[m.ID] = true
@@ -94,9 +97,7 @@ func TestOnlyTheLatestActivityExplainsAShortfall(t *testing.T) {
 		`{"type":"NORMAL","status":"SUCCESS"},` + failed:                                           "",
 		`{"type":"NORMAL","status":"SUCCESS","instance_failed_list":[{"failed_reason":"no IPs"}]}`: "no IPs",
 	} {
-		decoded, err := decode[activityLog]([]byte(`{"scaling_activity_log":[` + log + `]}`))
-		require.NoError(t, err)
-		assert.Equal(t, want, decoded.failure().Message)
+		assert.Equal(t, want, lastFailure(decoded[[]asmodel.ScalingActivityLogV2](`[`+log+`]`)).Message)
 	}
 }
 

@@ -1,11 +1,12 @@
 package huaweicloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"net/http"
-	"net/url"
 
+	cce "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3"
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3/model"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -14,10 +15,10 @@ import (
 
 // cceDriver manages the node pools of one cluster.
 type cceDriver struct {
-	*api
-	// cluster is the cluster's URL.
-	cluster  string
-	networks nodegroup.Catalog[clusterReply]
+	config   Config
+	cce      service[cce.CceClient]
+	flavors  *flavors
+	networks nodegroup.Catalog[network]
 }
 
 func (*cceDriver) Traits() nodegroup.Traits {
@@ -26,20 +27,13 @@ func (*cceDriver) Traits() nodegroup.Traits {
 	return nodegroup.Traits{Cloud: cloudName, Lag: lag, BatchSize: 1, ParallelRemoves: true, Keys: keys}
 }
 
-// poolQuery asks for conditions that cover the whole pool, and for Error not to be shown as Deleting.
-var poolQuery = url.Values{"advanceStatus": {"true"}, "errorStatus": {"true"}}
-
-type poolList struct {
-	Kind  string     `json:"kind"`
-	Items list[pool] `json:"items"`
-}
-
-func (l poolList) complete() bool { return l.Kind != "" && l.Items != nil }
-
 func (d *cceDriver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
-	readings, err := d.read(ctx, func(ctx context.Context) ([]pool, error) {
-		pools, err := get[poolList](ctx, d.api, "list pools", d.cluster+"/nodepools", poolQuery)
-		return pools.Items, err
+	readings, err := d.read(ctx, func(ctx context.Context) ([]model.NodePoolResp, error) {
+		// Without ErrorStatus, CCE shows Error as Deleting. Without AdvanceStatus, conditions do not cover the whole pool.
+		request := &model.ListNodePoolsRequest{ClusterId: d.config.ClusterID, ErrorStatus: new("true"), AdvanceStatus: new(true)}
+		pools, err := get(ctx, d.cce, "list pools", (*cce.CceClient).ListNodePools, request,
+			func(r *model.ListNodePoolsResponse) bool { return r.Kind != nil && r.Items != nil })
+		return val(pools.Items), err
 	})
 	if errors.Is(err, nodegroup.ErrNotFound) {
 		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "project %s has no cluster %s: check clusterID, projectID and region", d.config.ProjectID, d.config.ClusterID)
@@ -48,8 +42,8 @@ func (d *cceDriver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Re
 }
 
 // read joins pools with the cluster's nodes, which CCE cannot list by pool.
-func (d *cceDriver) read(ctx context.Context, readPools func(context.Context) ([]pool, error)) ([]nodegroup.Reading, error) {
-	var pools []pool
+func (d *cceDriver) read(ctx context.Context, readPools func(context.Context) ([]model.NodePoolResp, error)) ([]nodegroup.Reading, error) {
+	var pools []model.NodePoolResp
 	var machines map[string][]nodegroup.Machine
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { pools, err = readPools(ctx); return err })
@@ -58,9 +52,9 @@ func (d *cceDriver) read(ctx context.Context, readPools func(context.Context) ([
 		return nil, err
 	}
 	readings := make([]nodegroup.Reading, 0, len(pools))
-	for _, p := range pools {
-		if p.complete() {
-			reading := p.reading(machines[p.Metadata.UID], len(machines[""]) > 0)
+	for _, listed := range pools {
+		if p := poolOf(listed); p.id != "" {
+			reading := p.reading(machines[p.id], len(machines[""]) > 0)
 			reading.Handle = &poolHandle{d, p, reading.TargetSize}
 			readings = append(readings, reading)
 		}
@@ -71,27 +65,22 @@ func (d *cceDriver) read(ctx context.Context, readPools func(context.Context) ([
 // poolHandle is a pool as it was read.
 type poolHandle struct {
 	*cceDriver
-	pool   pool
+	pool   *pool
 	target int
 }
 
-func (h *poolHandle) url() string {
-	return h.cluster + "/nodepools/" + url.PathEscape(h.pool.Metadata.UID)
-}
-
 // show reads the pool without its nodes.
-func (h *poolHandle) show(ctx context.Context) (pool, error) {
-	p, err := get[pool](ctx, h.api, "get pool", h.url(), poolQuery)
-	if err == nil && p.Metadata.UID != h.pool.Metadata.UID {
-		err = errHollow
-	}
-	return p, err
+func (h *poolHandle) show(ctx context.Context) (model.NodePoolResp, error) {
+	request := &model.ShowNodePoolRequest{ClusterId: h.config.ClusterID, NodepoolId: h.pool.id, ErrorStatus: new("true"), AdvanceStatus: new(true)}
+	shown, err := get(ctx, h.cce, "get pool", (*cce.CceClient).ShowNodePool, request,
+		func(r *model.ShowNodePoolResponse) bool { return val(val(r.Metadata).Uid) == h.pool.id })
+	return model.NodePoolResp{Metadata: shown.Metadata, Spec: shown.Spec, Status: shown.Status}, err
 }
 
 func (h *poolHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
-	readings, err := h.read(ctx, func(ctx context.Context) ([]pool, error) {
+	readings, err := h.read(ctx, func(ctx context.Context) ([]model.NodePoolResp, error) {
 		p, err := h.show(ctx)
-		return []pool{p}, err
+		return []model.NodePoolResp{p}, err
 	})
 	if err != nil {
 		return nodegroup.Reading{}, err
@@ -101,11 +90,8 @@ func (h *poolHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 
 func (h *poolHandle) TargetSize(ctx context.Context) (int, error) {
 	p, err := h.show(ctx)
-	if err != nil || p.Spec.Target == nil {
-		// CCE may leave out a count of 0. Its count of nodes then says whether that still holds.
-		return int(p.Status.Current), err
-	}
-	return int(*p.Spec.Target), nil
+	// CCE may leave out a count of 0. Its count of nodes then says whether that still holds.
+	return int(val(cmp.Or(val(p.Spec).InitialNodeCount, val(p.Status).CurrentNode))), err
 }
 
 func (h *poolHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
@@ -113,7 +99,7 @@ func (h *poolHandle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error)
 }
 
 func (h *poolHandle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	if err := h.pool.Status.Current.fits(h.target - n); err != nil {
+	if err := holdsAll(h.target-n, h.pool.status.CurrentNode); err != nil {
 		return nodegroup.Receipt{}, err
 	}
 	return nodegroup.Receipt{}, h.scale(ctx, h.target-n)
@@ -121,17 +107,13 @@ func (h *poolHandle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, erro
 
 // scale is not an update of the pool, which would reset the settings that it left out.
 func (h *poolHandle) scale(ctx context.Context, target int) error {
-	type spec struct {
-		DesiredNodeCount int      `json:"desiredNodeCount"`
-		ScaleGroups      []string `json:"scaleGroups"`
-	}
-	return h.write(ctx, "resize pool", transport.Overwrite, http.MethodPost, h.url()+"/operation/scale", struct {
-		Kind       string `json:"kind"`
-		APIVersion string `json:"apiVersion"`
-		Spec       spec   `json:"spec"`
-	}{"NodePool", "v3", spec{target, []string{"default"}}})
+	spec := &model.ScaleNodePoolSpec{DesiredNodeCount: int32(target), ScaleGroups: []string{"default"}}
+	return write(ctx, h.cce, "resize pool", transport.Overwrite, (*cce.CceClient).ScaleNodePool, &model.ScaleNodePoolRequest{
+		ClusterId: h.config.ClusterID, NodepoolId: h.pool.id, Body: &model.ScaleNodePoolRequestBody{Kind: "NodePool", ApiVersion: "v3", Spec: spec},
+	})
 }
 
 func (h *poolHandle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
-	return nodegroup.Receipt{}, h.write(ctx, "delete node", transport.Once, http.MethodDelete, h.cluster+"/nodes/"+url.PathEscape(ids[0]), nil)
+	request := &model.DeleteNodeRequest{ClusterId: h.config.ClusterID, NodeId: ids[0]}
+	return nodegroup.Receipt{}, write(ctx, h.cce, "delete node", transport.Once, (*cce.CceClient).DeleteNode, request)
 }

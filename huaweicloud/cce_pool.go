@@ -2,50 +2,34 @@ package huaweicloud
 
 import (
 	"cmp"
-	"slices"
 	"strings"
+
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3/model"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
+// pool is a node pool, with any part that CCE left out empty.
 type pool struct {
-	Metadata struct {
-		UID  string `json:"uid"`
-		Name string `json:"name"`
-	} `json:"metadata"`
-	Spec struct {
-		// Target is the pool's size now, whatever its name says.
-		Target      *number `json:"initialNodeCount"`
-		Autoscaling struct {
-			Enable bool   `json:"enable"`
-			Min    number `json:"minNodeCount"`
-			Max    number `json:"maxNodeCount"`
-		} `json:"autoscaling"`
-		Node        nodeSpec   `json:"nodeTemplate"`
-		ScaleGroups []struct{} `json:"extensionScaleGroups"`
-	} `json:"spec"`
-	Status struct {
-		Phase      string      `json:"phase"`
-		Current    number      `json:"currentNode"`
-		Conditions []condition `json:"conditions"`
-	} `json:"status"`
+	id, name string
+	spec     model.NodePoolSpec
+	node     model.NodeTemplate
+	status   model.NodePoolStatus
 }
 
-type condition struct {
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
+func poolOf(p model.NodePoolResp) *pool {
+	metadata, spec := val(p.Metadata), val(p.Spec)
+	return &pool{id: val(metadata.Uid), name: metadata.Name, spec: spec, node: val(spec.NodeTemplate), status: val(p.Status)}
 }
 
-func (p pool) complete() bool { return p.Metadata.UID != "" }
-
-func (p *pool) condition(kind, status string) (condition, bool) {
-	at := slices.IndexFunc(p.Status.Conditions, func(c condition) bool { return c.Type == kind && c.Status == status })
-	if at < 0 {
-		return condition{}, false
+// condition reports whether the pool has a condition in the status, and what CCE says of it.
+func (p *pool) condition(kind, status string) (message string, found bool) {
+	for _, c := range val(p.status.Conditions) {
+		if val(c.Type).Value() == kind && val(c.Status) == status {
+			return cmp.Or(val(c.Message), val(c.Reason), kind), true
+		}
 	}
-	return p.Status.Conditions[at], true
+	return "", false
 }
 
 // reading describes the pool. strays says that some node does not name its pool.
@@ -57,24 +41,24 @@ func (p *pool) reading(machines []nodegroup.Machine, strays bool) nodegroup.Read
 			machines[i].Failure = cmp.Or(failure, nodegroup.Failure{Reason: nodegroup.ReasonOther, Code: "Error", Message: "CCE could not create the server"})
 		}
 	}
-	bounds := p.Spec.Autoscaling
+	bounds, counted := val(p.spec.Autoscaling), int(val(p.status.CurrentNode))
 	reading := nodegroup.Reading{Machines: machines, Failure: failure, Group: nodegroup.Group{
-		ID: p.Metadata.UID, Name: p.Metadata.Name, Autoscaled: bounds.Enable,
-		MinSize: int(bounds.Min.or(0)), MaxSize: int(bounds.Max.or(0)), ReadOnly: p.readOnly(),
+		ID: p.id, Name: p.name, Autoscaled: val(bounds.Enable), ReadOnly: p.readOnly(),
+		MinSize: max(int(val(bounds.MinNodeCount)), 0), MaxSize: max(int(val(bounds.MaxNodeCount)), 0),
+		// It is the pool's size now, whatever its name says.
+		TargetSize: int(val(p.spec.InitialNodeCount)),
 	}}
-	if p.Spec.Target != nil {
-		reading.TargetSize = int(*p.Spec.Target)
-	} else if live > 0 || p.Status.Current != 0 {
+	if p.spec.InitialNodeCount == nil && (live > 0 || counted != 0) {
 		// CCE may leave out a count of 0, but growing from a false 0 would cost nodes.
 		reading.TargetSize, reading.ReadOnly = live, "CCE does not report its size"
 	}
-	if !bounds.Enable && bounds.Max == 0 {
+	if !reading.Autoscaled && val(bounds.MaxNodeCount) == 0 {
 		reading.MaxSize = max(reading.TargetSize, reading.MinSize)
 	}
 	if _, halted := p.condition("Scalable", "False"); halted {
 		reading.CannotGrow = strings.TrimSuffix("CCE has halted its growth: "+failure.Message, ": ")
 	}
-	if strays && int(p.Status.Current) > live {
+	if strays && counted > live {
 		reading.CannotShrink = "CCE counts nodes in it that do not say which pool they are in"
 	}
 	return reading
@@ -82,16 +66,16 @@ func (p *pool) reading(machines []nodegroup.Machine, strays bool) nodegroup.Read
 
 func (p *pool) readOnly() string {
 	_, locked := p.condition("LockedByOrder", "True")
-	switch {
-	case p.Status.Phase == "Deleting":
+	switch bounds := val(p.spec.Autoscaling); {
+	case val(p.status.Phase).Value() == "Deleting":
 		return "the pool is being deleted"
-	case len(p.Spec.ScaleGroups) > 0 || p.Spec.Node.Flavor == "":
+	case len(val(p.spec.ExtensionScaleGroups)) > 0 || val(p.node.Flavor) == "":
 		return "the pool has further flavors or zones (scale groups), and CCE does not say which of them a new size would cost nodes"
-	case p.Spec.Node.BillingMode != 0:
+	case val(p.node.BillingMode).Value() != 0:
 		return "the pool is prepaid: growing it places an order, and its nodes must be unsubscribed from"
 	case locked:
 		return "an unpaid order locks the pool"
-	case p.Spec.Autoscaling.Min < 0 || p.Spec.Autoscaling.Max < 0:
+	case val(bounds.MinNodeCount) < 0 || val(bounds.MaxNodeCount) < 0:
 		return "its bounds cannot be read"
 	}
 	return ""
@@ -104,22 +88,13 @@ func (p *pool) failure() nodegroup.Failure {
 		{Code: "ResourceInsufficient", Reason: nodegroup.ReasonNoCapacity},
 		{Code: "UnexpectedError", Reason: nodegroup.ReasonOther},
 	} {
-		if c, holds := p.condition(known.Code, "True"); holds {
-			known.Message = cmp.Or(c.Message, c.Reason, c.Type)
+		if message, holds := p.condition(known.Code, "True"); holds {
+			known.Message = message
 			return known
 		}
 	}
-	if p.Status.Phase == "SoldOut" {
+	if val(p.status.Phase).Value() == "SoldOut" {
 		return nodegroup.Failure{Reason: nodegroup.ReasonNoCapacity, Code: "SoldOut", Message: "the flavor is sold out, or a quota is used up"}
 	}
 	return nodegroup.Failure{}
-}
-
-func countLive(machines []nodegroup.Machine) (live int) {
-	for i := range machines {
-		if machines[i].State != nodegroup.StateDeleting {
-			live++
-		}
-	}
-	return live
 }

@@ -1,120 +1,75 @@
 package huaweicloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+
+	cce "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3"
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3/model"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// nodeSpec is how a pool makes its nodes.
-type nodeSpec struct {
-	Flavor      string            `json:"flavor"`
-	Zone        string            `json:"az"`
-	BillingMode number            `json:"billingMode"`
-	Labels      map[string]string `json:"k8sTags"`
-	Taints      []nodegroup.Taint `json:"taints"`
-	Runtime     struct {
-		Name string `json:"name"`
-	} `json:"runtime"`
-	RootVolume  volume   `json:"rootVolume"`
-	DataVolumes []volume `json:"dataVolumes"`
-	Storage     storage  `json:"storage"`
-	// Kubelet has CPU in millicores, memory in MiB and storage in GiB.
-	Kubelet struct {
-		MaxPods       number `json:"maxPods"`
-		KubeCPU       number `json:"kubeReservedCpu"`
-		SystemCPU     number `json:"systemReservedCpu"`
-		KubeMemory    number `json:"kubeReservedMem"`
-		SystemMemory  number `json:"systemReservedMem"`
-		KubeStorage   number `json:"kubeReservedStorage"`
-		SystemStorage number `json:"systemReservedStorage"`
-	} `json:"extendParam"`
+// network is what a cluster's container network means for its nodes.
+type network struct {
+	mode string
+	// podMask is the prefix length of each node's pod addresses, in a VPC network.
+	podMask int64
 }
 
-type volume struct {
-	GiB number `json:"size"`
+func (d *cceDriver) readNetwork(ctx context.Context) (network, error) {
+	mode := func(r *model.ShowClusterResponse) string { return val(val(r.Spec).ContainerNetwork).Mode.Value() }
+	cluster, err := get(ctx, d.cce, "get cluster", (*cce.CceClient).ShowCluster, &model.ShowClusterRequest{ClusterId: d.config.ClusterID},
+		func(r *model.ShowClusterResponse) bool { return mode(r) != "" })
+	return network{mode: mode(&cluster), podMask: count(val(val(val(cluster.Spec).ExtendParam).AlphaCceFixPoolMask))}, err
 }
 
-// storage says which disks make up which volume groups, and how those are divided.
-type storage struct {
-	Selectors []struct {
-		Name  string `json:"name"`
-		Type  string `json:"storageType"`
-		Match struct {
-			GiB   number `json:"size"`
-			Count number `json:"count"`
-		} `json:"matchLabels"`
-	} `json:"storageSelectors"`
-	Groups []struct {
-		Selectors []string `json:"selectorNames"`
-		Spaces    []struct {
-			Name string `json:"name"`
-			// Share is a percentage, such as "10%".
-			Share string `json:"size"`
-		} `json:"virtualSpaces"`
-	} `json:"storageGroups"`
-}
-
-type clusterReply struct {
-	Spec struct {
-		Network struct {
-			Mode string `json:"mode"`
-		} `json:"containerNetwork"`
-		Extend struct {
-			PodMask number `json:"alpha.cce/fixPoolMask"`
-		} `json:"extendParam"`
-	} `json:"spec"`
-}
-
-func (c clusterReply) complete() bool { return c.Spec.Network.Mode != "" }
-
-// mostPods lowers pods to the addresses that the cluster's network gives a node.
-func (c clusterReply) mostPods(pods int64, f *flavor) int64 {
-	switch mask := c.Spec.Extend.PodMask; {
-	case c.Spec.Network.Mode == "eni":
-		return min(pods, f.Specs.Interfaces.or(pods))
-	case c.Spec.Network.Mode == "vpc-router" && mask >= 16 && mask <= 29:
-		return min(pods, 1<<(32-mask)-3)
+// mostPods lowers pods to the addresses that the network gives a node.
+func (n network) mostPods(pods int64, f flavor) int64 {
+	switch {
+	case n.mode == "eni":
+		return min(pods, cmp.Or(f.interfaces, pods))
+	case n.mode == "vpc-router" && n.podMask >= 16 && n.podMask <= 29:
+		return min(pods, 1<<(32-n.podMask)-3)
 	}
 	return pods
 }
 
 func (h *poolHandle) Template(ctx context.Context) (nodegroup.Template, error) {
-	spec := &h.pool.Spec.Node
-	template := spec.template(h.pool.Metadata.Name, h.config.Region)
-	if spec.Flavor == "" {
+	template := h.pool.template(h.config.Region)
+	if template.InstanceType == "" {
 		return template, nodegroup.Errorf(errors.ErrUnsupported, "the pool has no default flavor: override the group's template")
 	}
-	f, err := h.flavor(ctx, spec.Flavor)
+	f, err := h.flavors.get(ctx, template.InstanceType)
 	if err != nil {
 		return template, err
 	}
-	template = spec.sized(&f).Merge(template)
-	cluster, err := h.networks.Get(ctx, "", func(ctx context.Context) (clusterReply, error) {
-		return get[clusterReply](ctx, h.api, "get cluster", h.cluster, nil)
-	})
-	template.Capacity.Pods = cluster.mostPods(template.Capacity.Pods, &f)
+	template = h.pool.sized(f).Merge(template)
+	network, err := h.networks.Get(ctx, "", h.readNetwork)
+	template.Capacity.Pods = network.mostPods(template.Capacity.Pods, f)
 	return template, err
 }
 
 // template is what the pool says by itself.
-func (s *nodeSpec) template(pool, region string) nodegroup.Template {
-	disk := s.kubeletDisk()
+func (p *pool) template(region string) nodegroup.Template {
+	disk, set := p.kubeletDisk(), val(p.node.ExtendParam)
 	template := nodegroup.Template{
-		InstanceType: s.Flavor, Region: region, Taints: s.Taints,
-		Labels:   map[string]string{"cce.cloud.com/cce-nodepool": pool},
-		Capacity: nodegroup.Resources{Disk: disk, Pods: s.Kubelet.MaxPods.or(0)},
-		Reserved: nodegroup.Resources{Disk: evictionDisk(disk) + (s.Kubelet.KubeStorage.or(0)+s.Kubelet.SystemStorage.or(0))*gib},
+		InstanceType: val(p.node.Flavor), Region: region,
+		Labels:   map[string]string{"cce.cloud.com/cce-nodepool": p.name},
+		Capacity: nodegroup.Resources{Disk: disk, Pods: amount(set.MaxPods)},
+		Reserved: nodegroup.Resources{Disk: evictionDisk(disk) + (amount(set.KubeReservedStorage)+amount(set.SystemReservedStorage))*gib},
 	}
-	if s.Zone != "random" {
-		template.Zone = s.Zone
+	if zone := val(p.node.Az); zone != "random" {
+		template.Zone = zone
 	}
-	maps.Copy(template.Labels, s.Labels)
+	maps.Copy(template.Labels, p.node.K8sTags)
+	for _, taint := range val(p.node.Taints) {
+		template.Taints = append(template.Taints, nodegroup.Taint{Key: taint.Key, Value: val(taint.Value), Effect: taint.Effect.Value()})
+	}
 	return template
 }
 
@@ -124,17 +79,17 @@ const evictionMemory = 100 * mib
 func evictionDisk(disk int64) int64 { return disk / 10 }
 
 // sized is the flavor's template with what CCE reserves of it.
-func (s *nodeSpec) sized(f *flavor) nodegroup.Template {
-	template, ram := f.template(), f.RAM.or(0)
+func (p *pool) sized(f flavor) nodegroup.Template {
+	template, ram, set := f.Template, f.Capacity.Memory/mib, val(p.node.ExtendParam)
 	perPod := int64(5)
-	if s.Runtime.Name == "docker" {
+	if val(val(p.node.Runtime).Name).Value() == "docker" {
 		perPod = 20
 	}
 	// The reservation goes by the default number of pods, not by the pool's own.
 	template.Capacity.Pods = defaultPods(ram)
-	system, kube := s.Kubelet.SystemMemory.or(400+25*ram/1024), s.Kubelet.KubeMemory.or(500+perPod*defaultPods(ram))
+	system, kube := cmp.Or(amount(set.SystemReservedMem), 400+25*ram/1024), cmp.Or(amount(set.KubeReservedMem), 500+perPod*defaultPods(ram))
 	template.Reserved.Memory = (system+kube)*mib + evictionMemory
-	template.Reserved.MilliCPU = s.Kubelet.KubeCPU.or(reservedCPU(f.CPUs.or(0))) + s.Kubelet.SystemCPU.or(0)
+	template.Reserved.MilliCPU = cmp.Or(amount(set.KubeReservedCpu), reservedCPU(f.Capacity.MilliCPU/1000)) + amount(set.SystemReservedCpu)
 	if template.Capacity.GPUs > 0 {
 		template.Labels = map[string]string{"accelerator": template.GPUType}
 	}
@@ -163,34 +118,33 @@ func reservedCPU(cores int64) int64 {
 }
 
 // kubeletDisk is the size of the space that holds pods' ephemeral storage.
-func (s *nodeSpec) kubeletDisk() int64 {
-	for _, group := range s.Storage.Groups {
-		for _, space := range group.Spaces {
-			percent, err := strconv.ParseUint(strings.TrimSuffix(space.Share, "%"), 10, 7)
-			if err == nil && (space.Name == "kubernetes" || space.Name == "share") {
-				return s.selectedGiB(group.Selectors) * gib * int64(percent) / 100
+func (p *pool) kubeletDisk() int64 {
+	for _, group := range val(p.node.Storage).StorageGroups {
+		for _, space := range group.VirtualSpaces {
+			if percent := count(strings.TrimSuffix(space.Size, "%")); percent <= 100 && (space.Name == "kubernetes" || space.Name == "share") {
+				return p.selectedGiB(group.SelectorNames) * gib * percent / 100
 			}
 		}
 	}
-	if len(s.DataVolumes) == 0 {
-		return s.RootVolume.GiB.or(0) * gib
+	if data := val(p.node.DataVolumes); len(data) > 0 {
+		return amount(&data[0].Size) * gib / 10
 	}
-	return s.DataVolumes[0].GiB.or(0) * gib / 10
+	return amount(new(val(p.node.RootVolume).Size)) * gib
 }
 
 // selectedGiB adds up the disks of a volume group.
-func (s *nodeSpec) selectedGiB(names []string) (total int64) {
-	var first volume
-	if len(s.DataVolumes) > 0 {
-		first = s.DataVolumes[0]
+func (p *pool) selectedGiB(names []string) (total int64) {
+	var first int64
+	if data := val(p.node.DataVolumes); len(data) > 0 {
+		first = amount(&data[0].Size)
 	}
-	for _, selector := range s.Storage.Selectors {
-		switch {
+	for _, selector := range p.node.Storage.StorageSelectors {
+		switch match := val(selector.MatchLabels); {
 		case !slices.Contains(names, selector.Name):
-		case selector.Type == "system":
-			total += s.RootVolume.GiB.or(0)
+		case selector.StorageType == "system":
+			total += amount(new(val(p.node.RootVolume).Size))
 		default:
-			total += selector.Match.GiB.or(first.GiB.or(0)) * selector.Match.Count.or(1)
+			total += cmp.Or(count(val(match.Size)), first) * cmp.Or(count(val(match.Count)), 1)
 		}
 	}
 	return total

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	ccemodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -94,10 +95,9 @@ func TestStatesOfCCENodes(t *testing.T) {
 		{"Hibernating", "", nodegroup.StateRunning, false},
 		{"Deleting", "s", nodegroup.StateDeleting, false},
 	} {
-		var n node
-		n.Status.Phase, n.Status.ServerID = test.phase, test.server
-		assert.Equal(t, test.state, n.machine().State, "%+v", test)
-		assert.Equal(t, test.neverBooted, n.machine().NeverBooted, "%+v", test)
+		m := machineOfNode(decoded[ccemodel.Node](fmt.Sprintf(`{"status":{"phase":%q,"serverId":%q}}`, test.phase, test.server)))
+		assert.Equal(t, test.state, m.State, "%+v", test)
+		assert.Equal(t, test.neverBooted, m.NeverBooted, "%+v", test)
 	}
 }
 

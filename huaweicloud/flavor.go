@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/url"
 	"strconv"
 	"strings"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	ecs "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/ecs/v2"
+	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/ecs/v2/model"
+
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -20,87 +21,83 @@ const (
 	flavorPageSize = 1000
 )
 
+// flavors is the region's catalogue of server types.
+type flavors struct {
+	ecs  service[ecs.EcsClient]
+	byID nodegroup.Catalog[flavor]
+}
+
+// flavor is what a server's type alone says about a node.
 type flavor struct {
-	ID   string `json:"id"`
-	CPUs number `json:"vcpus"`
-	// RAM is in MiB.
-	RAM   number `json:"ram"`
-	Specs struct {
-		Arch string `json:"ecs:instance_architecture"`
-		// Passthrough is MODEL:COUNT.
-		Passthrough string `json:"pci_passthrough:alias"`
-		GPUs        cards  `json:"info:gpus"`
-		NPUs        cards  `json:"info:asic_accelerators"`
-		Interfaces  number `json:"quota:sub_network_interface_max_num"`
-	} `json:"os_extra_specs"`
+	nodegroup.Template
+	// interfaces is how many network interfaces it has for pods, or 0 if that is unknown.
+	interfaces int64
 }
 
-// cards are accelerators. They come as JSON inside a string.
-type cards []card
-
-type card struct {
-	Name  string `json:"name"`
-	Count number `json:"count"`
-}
-
-func (c *cards) UnmarshalText(text []byte) error {
-	_ = lenient.Unmarshal(text, (*[]card)(c)) // Other text means no cards, and must not fail the list.
-	return nil
-}
-
-type flavorPage struct {
-	Flavors list[flavor] `json:"flavors"`
-}
-
-func (p flavorPage) complete() bool { return p.Flavors != nil }
-
-// flavor returns the flavor with exactly this ID.
-func (a *api) flavor(ctx context.Context, id string) (flavor, error) {
-	return a.flavors.Get(ctx, id, func(ctx context.Context) (flavor, error) {
+// get returns the flavor with exactly this ID.
+func (c *flavors) get(ctx context.Context, id string) (flavor, error) {
+	return c.byID.Get(ctx, id, func(ctx context.Context) (flavor, error) {
 		// A sister cloud may ignore the filter and list them all.
-		all, err := paging.Linked(ctx, func(f flavor) string { return f.ID }, func(ctx context.Context, marker string) ([]flavor, string, error) {
-			query := url.Values{"flavor_id": {id}, "limit": {strconv.Itoa(flavorPageSize)}}
-			if marker != "" {
-				query.Set("marker", marker)
+		all, err := paging.Linked(ctx, func(f model.Flavor) string { return f.Id }, func(ctx context.Context, marker string) ([]model.Flavor, string, error) {
+			request := &model.ListFlavorsRequest{FlavorId: &id, Limit: new(int32(flavorPageSize)), Marker: optional(marker)}
+			reply, err := get(ctx, c.ecs, "list flavors", (*ecs.EcsClient).ListFlavors, request, func(r *model.ListFlavorsResponse) bool { return r.Flavors != nil })
+			page := val(reply.Flavors)
+			if len(page) != flavorPageSize {
+				return page, "", err
 			}
-			page, err := get[flavorPage](ctx, a, "list flavors", a.config.ECSEndpoint+"/v1/"+a.config.ProjectID+"/cloudservers/flavors", query)
-			if len(page.Flavors) != flavorPageSize {
-				return page.Flavors, "", err
-			}
-			return page.Flavors, page.Flavors[flavorPageSize-1].ID, err
+			return page, page[flavorPageSize-1].Id, err
 		})
 		for _, f := range all {
-			if f.ID == id {
-				return f, nil
+			if f.Id == id {
+				return flavorOf(f), nil
 			}
 		}
 		return flavor{}, cmp.Or[error](err, nodegroup.Errorf(errors.ErrUnsupported, "ECS lists no flavor %q: override the group's template", id))
 	})
 }
 
-// template is what the flavor alone says about a node.
-func (f *flavor) template() nodegroup.Template {
+func flavorOf(f model.Flavor) flavor {
+	specs := val(f.OsExtraSpecs)
 	template := nodegroup.Template{
-		InstanceType: f.ID, Arch: "amd64",
-		Capacity: nodegroup.Resources{MilliCPU: f.CPUs.or(0) * 1000, Memory: f.RAM.or(0) * mib, Extended: map[string]int64{}},
+		InstanceType: f.Id, Arch: "amd64",
+		Capacity: nodegroup.Resources{MilliCPU: count(f.Vcpus) * 1000, Memory: amount(&f.Ram) * mib, Extended: map[string]int64{}},
 	}
-	if f.Specs.Arch == "arm64" {
+	if val(specs.EcsinstanceArchitecture) == "arm64" {
 		template.Arch = "arm64"
 	}
-	if model, count, _ := strings.Cut(f.Specs.Passthrough, ":"); strings.HasPrefix(model, "nvidia") {
-		gpus, _ := strconv.ParseUint(count, 10, 16) // 0 leaves it to the list of cards.
-		template.GPUType, template.Capacity.GPUs = model, int64(gpus)
+	if name, gpus, _ := strings.Cut(val(specs.PciPassthroughalias), ":"); strings.HasPrefix(name, "nvidia") {
+		template.GPUType, template.Capacity.GPUs = name, count(gpus)
 	}
-	if gpus := f.Specs.GPUs; len(gpus) > 0 && template.Capacity.GPUs == 0 {
-		model := strings.Join(strings.Fields(strings.ToLower(gpus[0].Name)), "-")
-		template.GPUType, template.Capacity.GPUs = "nvidia-"+strings.TrimPrefix(model, "nvidia-"), gpus[0].Count.or(0)
+	if gpus := cards(specs.Infogpus); len(gpus) > 0 && template.Capacity.GPUs == 0 {
+		name := strings.Join(strings.Fields(strings.ToLower(gpus[0].Name)), "-")
+		template.GPUType, template.Capacity.GPUs = "nvidia-"+strings.TrimPrefix(name, "nvidia-"), amount(gpus[0].Count)
 	}
-	for _, npu := range f.Specs.NPUs {
+	for _, npu := range cards(specs.InfoasicAccelerators) {
 		if strings.Contains(npu.Name, "310") {
-			template.Capacity.Extended["huawei.com/ascend-310"] += npu.Count.or(0)
+			template.Capacity.Extended["huawei.com/ascend-310"] += amount(npu.Count)
 		} else if strings.Contains(npu.Name, "910") || strings.Contains(npu.Name, "1980") {
-			template.Capacity.Extended["huawei.com/ascend-1980"] += npu.Count.or(0)
+			template.Capacity.Extended["huawei.com/ascend-1980"] += amount(npu.Count)
 		}
 	}
-	return template
+	return flavor{template, count(val(specs.QuotasubNetworkInterfaceMaxNum))}
+}
+
+type card struct {
+	Name  string `json:"name"`
+	Count *int32 `json:"count"`
+}
+
+// cards reads a list of accelerators, which comes as JSON inside a string.
+func cards(text *string) []card { return *decodeLeniently[[]card]([]byte(val(text))) }
+
+// amount is a size that may be missing or unreadable, and is 0 then.
+func amount(n *int32) int64 { return max(int64(val(n)), 0) }
+
+// count is a small amount that comes as text.
+func count(text string) int64 {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int64(n)
 }

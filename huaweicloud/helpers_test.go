@@ -117,6 +117,9 @@ func (w *world) answer(path, body string) {
 	})
 }
 
+// decoded reads JSON into one of the SDK's types.
+func decoded[T any](text string) T { return *decodeLeniently[T]([]byte(text)) }
+
 // set puts a value at a slash-separated path of a simulated object. A nil value removes it.
 func set(object sim.Object, path string, value any) {
 	key, rest, nested := strings.Cut(path, "/")

@@ -9,6 +9,10 @@ import (
 	"strings"
 	"time"
 
+	as "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1"
+	cce "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3"
+	ecs "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/ecs/v2"
+
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -32,12 +36,16 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 		return nil, err
 	}
 	return nodegroup.New(func(base transport.Config) (nodegroup.Driver, error) {
+		base.Cloud, base.Limits, base.Decode, base.Sign = cloudName, asLimits, decodeError, config.sign
 		if config.ClusterID != "" {
-			api, err := newAPI(config, base, cceLimits)
-			return &cceDriver{api: api, cluster: config.CCEEndpoint + "/api/v3/projects/" + config.ProjectID + "/clusters/" + config.ClusterID}, err
+			base.Limits = cceLimits
 		}
-		api, err := newAPI(config, base, asLimits)
-		return &asDriver{api: api}, err
+		http, err := transport.New(base)
+		flavors := &flavors{ecs: service[ecs.EcsClient]{http, config.ECSEndpoint, config.ProjectID, ecs.NewEcsClient}}
+		if config.ClusterID != "" {
+			return &cceDriver{config: config, flavors: flavors, cce: service[cce.CceClient]{http, config.CCEEndpoint, config.ProjectID, cce.NewCceClient}}, err
+		}
+		return &asDriver{config: config, flavors: flavors, as: service[as.AsClient]{http, config.ASEndpoint, config.ProjectID, as.NewAsClient}}, err
 	}, opts...)
 }
 
@@ -48,4 +56,22 @@ func keys(ref nodegroup.NodeRef) []string {
 		return nil
 	}
 	return []string{id}
+}
+
+func countLive(machines []nodegroup.Machine) (live int) {
+	for i := range machines {
+		if machines[i].State != nodegroup.StateDeleting {
+			live++
+		}
+	}
+	return live
+}
+
+// holdsAll refuses a size below the cloud's own count of a group's machines. That count
+// comes with the group, so it shows machines that their list leaves out.
+func holdsAll(size int, counted *int32) error {
+	if int(val(counted)) > size {
+		return nodegroup.Errorf(nodegroup.ErrBusy, "the cloud counts %d machines, more than it lists", *counted)
+	}
+	return nil
 }

@@ -1,10 +1,14 @@
 package huaweicloud
 
 import (
+	"encoding/json"
 	"net/netip"
 	"testing"
 	"time"
 
+	asmodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
+	ccemodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3/model"
+	ecsmodel "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/ecs/v2/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -15,27 +19,26 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-func recorded[R reply](t *testing.T, name string) R {
+func recorded[Reply any](t *testing.T, name string) (reply Reply) {
 	t.Helper()
-	decoded, err := decode[R](reference.Read(t, cloudName, name))
-	require.NoError(t, err)
-	return decoded
+	require.NoError(t, json.Unmarshal(reference.Read(t, cloudName, name), &reply))
+	return reply
 }
 
 func TestRecordedCCE(t *testing.T) {
-	listed := recorded[poolList](t, "cce_list_nodepools.json").Items[0]
+	listed := poolOf((*recorded[ccemodel.ListNodePoolsResponse](t, "cce_list_nodepools.json").Items)[0])
 	assert.Equal(t, nodegroup.Reading{Group: nodegroup.Group{
 		ID: "feec6013-cd7e-11ea-8c7a-0255ac100be7", Name: "nodepool-name-change", MinSize: 2, MaxSize: 4, Autoscaled: true,
 	}}, listed.reading(nil, false))
 
-	spec := recorded[pool](t, "cce_show_nodepool.json").Spec.Node
-	flavor := recorded[flavorPage](t, "ecs_list_flavors.json").Flavors[0]
-	template := spec.sized(&flavor).Merge(spec.template("test-nodepool", "eu-de"))
+	shown := poolOf(recorded[ccemodel.NodePoolResp](t, "cce_show_nodepool.json"))
+	flavor := flavorOf((*recorded[ecsmodel.ListFlavorsResponse](t, "ecs_list_flavors.json").Flavors)[0])
+	template := shown.sized(flavor).Merge(shown.template("eu-de"))
 	assert.Equal(t, nodegroup.Resources{MilliCPU: 7910, Memory: (16384 - 800 - 1700 - 100) * mib, Disk: 9 * gib, Pods: 100}, template.Allocatable())
 	assert.Equal(t, map[string]string{"cce.cloud.com/cce-nodepool": "test-nodepool", "test-k8stag": "test"}, template.Labels)
 	assert.Equal(t, []nodegroup.Taint{{Key: "test-taints", Value: "test", Effect: "NoSchedule"}}, template.Taints)
 
-	machine := recorded[nodePage](t, "cce_list_nodes.json").Items[0].machine()
+	machine := machineOfNode((*recorded[ccemodel.ListNodesResponse](t, "cce_list_nodes.json").Items)[0])
 	assert.Equal(t, "4d1ecb2c-229a-11e8-9c75-0255ac100ceb", machine.ProviderID)
 	assert.Equal(t, nodegroup.StateRunning, machine.State)
 	assert.Equal(t, "2020-02-02T07:37:24Z", machine.Created.Format(time.RFC3339))
@@ -50,22 +53,24 @@ func TestRecordedCCE(t *testing.T) {
 }
 
 func TestRecordedAS(t *testing.T) {
+	listed := group((*recorded[asmodel.ListScalingGroupsResponse](t, "as_list_groups.json").ScalingGroups)[0])
 	assert.Equal(t, nodegroup.Reading{Ceiling: 500, Group: nodegroup.Group{
 		ID: "77a7a397-7d2f-4e79-9da9-6a35e2709150", Name: "as-group-test", MaxSize: 500, TargetSize: 1, Autoscaled: true,
-	}}, recorded[asPage](t, "as_list_groups.json").Groups[0].reading())
+	}}, listed.reading())
 
-	shown := recorded[groupReply](t, "as_show_group.json").Group
+	shown := group(*recorded[asmodel.ShowScalingGroupResponse](t, "as_show_group.json").ScalingGroup)
 	assert.Equal(t, 8, shown.reading().TargetSize)
 	assert.NotEmpty(t, shown.reading().Pending)
 
+	member := instance{ScalingGroupInstance: (*recorded[asmodel.ListScalingInstancesResponse](t, "as_list_instances.json").ScalingGroupInstances)[0]}
 	assert.Equal(t, nodegroup.Machine{Node: nodegroup.Node{
 		ID: "b25c1589-c96c-465b-9fef-d06540d1945c", ProviderID: "b25c1589-c96c-465b-9fef-d06540d1945c", Name: "discuz_3D210808",
 		State: nodegroup.StateRunning, Created: time.Date(2015, 7, 23, 6, 47, 33, 0, time.UTC),
-	}}, recorded[asPage](t, "as_list_instances.json").Instances[0].machine())
+	}}, member.machine())
 
-	log := recorded[activityLog](t, "as_activity_logs_v2.json")
-	assert.Len(t, log.Activities, 2)
-	assert.Zero(t, log.failure())
+	log := *recorded[asmodel.ListScalingActivityV2LogsResponse](t, "as_activity_logs_v2.json").ScalingActivityLog
+	assert.Len(t, log, 2)
+	assert.Zero(t, lastFailure(log))
 
 	launch, tags := reference.Read(t, cloudName, "as_show_configuration.json"), reference.Read(t, cloudName, "as_group_tags.json")
 	simulate(t, huaweicloudsim.AS, sized(0), func(w *world) {
