@@ -96,9 +96,11 @@ func (c Config) region() string {
 	return folded(c.Region)
 }
 
+// defaultEndpoint does not ask the SDK's tables of regions. They are wrong for AS and ECS in
+// Europe, and a look-up in them reads the home folder. A test compares it with them.
 func defaultEndpoint(service, region string) string {
 	domain := "myhuaweicloud.com"
-	if service == "cce" && region == "eu-west-101" {
+	if strings.HasPrefix(region, "eu-west-1") {
 		domain = "myhuaweicloud.eu"
 	} else if service == "as" && region == "ap-southeast-1" {
 		domain = "myhwclouds.com"

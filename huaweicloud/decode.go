@@ -37,7 +37,9 @@ func fit(value any, t reflect.Type) any {
 	case []any:
 		if t.Kind() == reflect.Slice {
 			for i := range value {
-				value[i] = fit(value[i], t.Elem())
+				if !decodes(value[i], reflect.New(t.Elem()).Interface()) {
+					value[i] = fit(value[i], t.Elem())
+				}
 			}
 			return value
 		}
