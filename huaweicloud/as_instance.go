@@ -88,9 +88,11 @@ func (i *instance) machine() nodegroup.Machine {
 	case "STANDBY", "ENTERING_STANDBY":
 		m.Protected = "it is on standby"
 	}
+	// Huawei marks a server that was added by hand with a name, and its sister clouds by the lack of an ID.
+	byHand := val(i.ScalingConfigurationName) == "MANNUAL_ADD" || m.ID != "" && val(i.ScalingConfigurationId) == "" //nolint:misspell // AS spells it so.
 	if val(i.ProtectFromScalingDown) {
 		m.Protected = "it has instance protection"
-	} else if val(i.ScalingConfigurationName) == "MANNUAL_ADD" { //nolint:misspell // AS spells it so.
+	} else if byHand {
 		m.Protected = "it was added by hand, so AS would only detach it and leave it running"
 	}
 	return m

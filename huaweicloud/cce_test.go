@@ -57,6 +57,8 @@ func TestNodesThatAreNotDeleted(t *testing.T) {
 		"prepaid":             firstNodeWith("spec/billingMode", 1).CCE(),
 		"instance protection": firstNodeWith("protect_from_scaling_down", true).AS(),
 		"added by hand":       firstNodeWith("scaling_configuration_name", "MANNUAL_ADD").AS(),
+		"only detach it":      firstNodeWith("scaling_configuration_id", nil).AS(),
+		"leave it running":    firstNodeWith("scaling_configuration_id", "").AS(),
 		"standby":             firstNodeWith("life_cycle_state", "STANDBY").AS(),
 		"an ID yet": quirks{EditNode: func(m sim.Machine, instance sim.Object) {
 			if m.Serial == 1 {
