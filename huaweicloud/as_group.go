@@ -62,22 +62,26 @@ func (h *groupHandle) failure(ctx context.Context) nodegroup.Failure {
 	return lastFailure(val(log.ScalingActivityLog))
 }
 
-// lastFailure is that of the last attempt to change the size that has ended. The log is newest first.
+// lastFailure is that of the last attempt to reach the size that has ended. The log is newest first.
 func lastFailure(log []model.ScalingActivityLogV2) nodegroup.Failure {
 	for _, activity := range log {
 		status, failed := val(activity.Status).Value(), val(activity.InstanceFailedList)
 		switch {
-		case val(activity.Type) != "NORMAL" || status == "DOING":
+		// NORMAL is a change of the size, and DIFF an attempt to make up a shortfall.
+		case val(activity.Type) != "NORMAL" && val(activity.Type) != "DIFF" || status == "DOING":
 			continue
 		case status != "FAIL" && len(failed) == 0:
 			return nodegroup.Failure{}
 		}
-		message := val(activity.Description)
-		if len(failed) > 0 {
-			message = strings.TrimSpace(val(failed[0].FailedReason) + " " + val(failed[0].FailedDetails))
+		failure := failureOf(status, val(activity.Description))
+		for _, instance := range failed {
+			// Of several causes, a shortage is the one that a caller can act on.
+			if failure = failureOf(status, strings.TrimSpace(val(instance.FailedReason)+" "+val(instance.FailedDetails))); failure.Reason != nodegroup.ReasonOther {
+				break
+			}
 		}
-		ended := cmp.Or(val(activity.EndTime), val(activity.StartTime))
-		return nodegroup.Failure{Reason: reasonOf(message), Code: status, Message: message, Time: time.Time(ended)}
+		failure.Time = time.Time(cmp.Or(val(activity.EndTime), val(activity.StartTime)))
+		return failure
 	}
 	return nodegroup.Failure{}
 }

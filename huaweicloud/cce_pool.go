@@ -83,15 +83,18 @@ func (p *pool) readOnly() string {
 
 // failure is why the pool gets no nodes just now.
 func (p *pool) failure() nodegroup.Failure {
-	for _, known := range []nodegroup.Failure{
-		{Code: "QuotaInsufficient", Reason: nodegroup.ReasonQuota},
-		{Code: "ResourceInsufficient", Reason: nodegroup.ReasonNoCapacity},
-		{Code: "UnexpectedError", Reason: nodegroup.ReasonOther},
-	} {
-		if message, holds := p.condition(known.Code, "True"); holds {
-			known.Message = message
-			return known
-		}
+	if message, holds := p.condition("QuotaInsufficient", "True"); holds {
+		return nodegroup.Failure{Reason: nodegroup.ReasonQuota, Code: "QuotaInsufficient", Message: message}
+	}
+	if message, holds := p.condition("ResourceInsufficient", "True"); holds {
+		return nodegroup.Failure{Reason: nodegroup.ReasonNoCapacity, Code: "ResourceInsufficient", Message: message}
+	}
+	if message, holds := p.condition("UnexpectedError", "True"); holds {
+		return failureOf("UnexpectedError", message)
+	}
+	halted, _ := p.condition("Scalable", "False")
+	if failure := failureOf("Scalable", halted); failure.Reason != nodegroup.ReasonOther {
+		return failure
 	}
 	if val(p.status.Phase).Value() == "SoldOut" {
 		return nodegroup.Failure{Reason: nodegroup.ReasonNoCapacity, Code: "SoldOut", Message: "the flavor is sold out, or a quota is used up"}

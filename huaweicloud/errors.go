@@ -11,7 +11,8 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-// errorBody has the shapes of the gateway, CCE and AS. CCE may send two codes.
+// errorBody has the shapes of the gateway, CCE and AS. CCE may send two codes, of which
+// the SDK's own errors keep only the vaguer.
 type errorBody struct {
 	GatewayCode    string `json:"error_code"`
 	GatewayMessage string `json:"error_msg"`
@@ -36,8 +37,7 @@ var (
 var kinds = byCode(map[error]string{
 	nodegroup.ErrNotFound:    "CCE.01404001 CCE_CM.0003 AS.2007 AS.4005 AS.4006",
 	nodegroup.ErrBusy:        "CCE.01429002 CCE.01429003 CCE.01403003 CCE.01403004 CCE.01403005 CCE.01403006 CCE.01403009 AS.0003 AS.0026 AS.2033 AS.2047 AS.4015",
-	nodegroup.ErrNoCapacity:  "CCE.01400021 CCE.01400022 CCE_CM.0021 AS.2038 AS.2043",
-	nodegroup.ErrQuota:       "CCE.01400008 CCE.01400009 CCE.01400010 CCE.01400011 CCE.01400012 CCE.01400013 CCE.01400014 CCE.01400019 CCE.01400020",
+	nodegroup.ErrThrottled:   "APIGW.0308 CCE.02429001",
 	nodegroup.ErrOutOfBounds: "AS.2005 AS.2010 AS.2036",
 	nodegroup.ErrDenied:      "AS.0031",
 	// A batch failed, and nothing says that it failed whole.
@@ -48,8 +48,8 @@ var kinds = byCode(map[error]string{
 	errBatchSize:          "AS.4026 AS.4043",
 })
 
-func byCode(codes map[error]string) map[string]error {
-	kinds := map[string]error{}
+func byCode[Kind comparable](codes map[Kind]string) map[string]Kind {
+	kinds := map[string]Kind{}
 	for kind, list := range codes {
 		for code := range strings.FieldsSeq(list) {
 			kinds[code] = kind
@@ -71,27 +71,23 @@ func decodeError(reply transport.Reply) (transport.Verdict, error) {
 		err.Message += " (" + body.Detail + ")"
 	}
 	kind := cmp.Or(kinds[err.Code], kinds[body.GatewayCode])
-	switch {
+	switch shortage := failureOf(err.Code+" "+body.GatewayCode, err.Message).Reason; {
+	case errors.Is(kind, nodegroup.ErrThrottled):
+		return transport.ByStatus, err
 	case kind != nil:
-	case !err.Is(nodegroup.ErrInvalid):
-	case strings.Contains(err.Message, "No scale task needed"):
-		kind = errUnchanged
-	case reasonOf(err.Message) == nodegroup.ReasonQuota:
-		kind = nodegroup.ErrQuota
-	}
-	if kind != nil {
 		err.Kind = kind
-		return transport.Final, err
-	}
-	if err.Is(nodegroup.ErrNotFound) {
+	case shortage == nodegroup.ReasonQuota:
+		err.Kind = nodegroup.ErrQuota
+	case shortage == nodegroup.ReasonNoCapacity:
+		err.Kind = nodegroup.ErrNoCapacity
+	case err.Is(nodegroup.ErrInvalid) && strings.Contains(err.Message, "No scale task needed"):
+		err.Kind = errUnchanged
+	case err.Is(nodegroup.ErrNotFound):
 		// Only Huawei's own word means that a node is gone. This is a wrong URL.
 		err.Kind = nodegroup.ErrUnavailable
+		fallthrough
+	default:
+		return transport.ByStatus, err
 	}
-	return transport.ByStatus, err
+	return transport.Final, err
 }
-
-// reasonOf classes a failure that comes as free text.
-var reasonOf = lenient.Wording{
-	Quota:      []string{"quota"},
-	NoCapacity: []string{"sold out", "soldout", "sellout", "insufficient resource", "resources are insufficient", "no valid host"},
-}.Reason

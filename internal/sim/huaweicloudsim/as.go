@@ -30,7 +30,7 @@ func (q Quirks) asHandler(cloud *sim.Cloud) http.Handler {
 	routes.HandleFunc("POST "+v1+"/scaling_group_instance/{group}/action", a.ofGroup(a.removeInstances))
 	routes.HandleFunc("GET "+v1+"/scaling_group_tag/{group}/tags", a.ofGroup(listTags))
 	routes.HandleFunc("GET "+v1+"/scaling_configuration/{id}", getConfiguration)
-	routes.HandleFunc("GET "+v2+"/scaling_activity_log/{group}", a.ofGroup(listActivities))
+	routes.HandleFunc("GET "+v2+"/scaling_activity_log/{group}", a.ofGroup(a.listActivities))
 	routes.HandleFunc("POST "+v1+"/scaling_policy", a.createPolicy)
 	routes.HandleFunc("POST "+v1+"/scaling_policy/{id}/action", a.executePolicy)
 	routes.HandleFunc("DELETE "+v1+"/scaling_policy/{id}", a.deletePolicy)
@@ -185,13 +185,16 @@ func getConfiguration(w http.ResponseWriter, r *http.Request) {
 }
 
 // listActivities has the group's current failure, after an old one that was got over.
-func listActivities(w http.ResponseWriter, r *http.Request, g sim.Group) {
+func (a *autoScaling) listActivities(w http.ResponseWriter, r *http.Request, g sim.Group) {
 	activity := func(ended time.Time, failure error) sim.Object {
 		stamp := ended.UTC().Format(time.RFC3339)
 		entry := sim.Object{"id": sim.NewID(), "type": "NORMAL", "status": "SUCCESS", "start_time": stamp, "end_time": stamp}
 		if failure != nil {
 			refusal := refusalOf(failure)
 			entry["status"], entry["instance_failed_list"] = "FAIL", []sim.Object{{"failed_reason": refusal.message, "failed_details": refusal.code}}
+			if a.FailsAsDiff {
+				entry["type"], entry["instance_failed_list"] = "DIFF", []sim.Object{{"failed_reason": refusal.message}}
+			}
 		}
 		return entry
 	}

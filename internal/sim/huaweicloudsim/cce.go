@@ -145,8 +145,8 @@ func (c cce) pool(g sim.Group) sim.Object {
 	}
 	conditions := []sim.Object{
 		condition("Scalable", g.Failure == nil, ""),
-		condition("QuotaInsufficient", errors.Is(g.Failure, sim.ErrQuota), "insufficient CPU quota"),
-		condition("ResourceInsufficient", errors.Is(g.Failure, sim.ErrNoStock), Flavor+" is sold out in "+Zone),
+		condition("QuotaInsufficient", errors.Is(g.Failure, sim.ErrQuota), quotaText),
+		condition("ResourceInsufficient", errors.Is(g.Failure, sim.ErrNoStock), stockText),
 	}
 	if status["conditions"] = conditions; g.Failure != nil {
 		status["phase"] = "SoldOut"
@@ -200,20 +200,28 @@ func (c cce) node(m sim.Machine, maskErrors bool) sim.Object {
 	})
 }
 
+const (
+	// quotaText is from the manual's list of error codes.
+	quotaText = "Insufficient CPU quota."
+	// stockText is as Huawei's provider for Karpenter expects it.
+	stockText = "[" + Flavor + "|" + Zone + "] flavor is insufficient in specified az"
+)
+
 func cceRefuse(w http.ResponseWriter, err error) {
 	status, documented, live, title := http.StatusBadRequest, "CCE.01400001", "CCE_CM.0004", "Request is invalid"
+	detail := err.Error()
 	switch {
 	case errors.Is(err, sim.ErrNotFound):
 		status, documented, live, title = http.StatusNotFound, "CCE.01404001", "CCE_CM.0003", "Resource not found"
 	case errors.Is(err, sim.ErrBusy):
 		status, documented, title = http.StatusTooManyRequests, "CCE.01429002", "Resource locked by other requests"
 	case errors.Is(err, sim.ErrNoStock):
-		live, title = "CCE_CM.0021", "Insufficient resources in the AZ"
+		live, title, detail = "CCE_CM.0021", stockText, ""
 	case errors.Is(err, sim.ErrQuota):
-		documented, title = "CCE.01400009", "Insufficient CPU quota"
+		documented, title, detail = "CCE.01400009", quotaText, ""
 	}
 	sim.WriteJSON(w, status, sim.Object{
 		"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": status,
-		"errorCode": documented, "errorMessage": title + ".", "error_code": live, "error_msg": title, "message": err.Error(),
+		"errorCode": documented, "errorMessage": title, "error_code": live, "error_msg": title, "message": detail,
 	})
 }

@@ -42,6 +42,9 @@ type Quirks struct {
 	// OldRegion has AS take 10 instances in a removal, not 50, and refuse a new
 	// size during a scaling action.
 	OldRegion bool
+	// FailsAsDiff has AS log a shortage as a failure to make up a shortfall, not as one
+	// of the change that caused it, and say why without a code.
+	FailsAsDiff bool
 	// EditGroup and EditNode change a pool or group, and a node or instance, as it is sent.
 	EditGroup func(sim.Group, sim.Object)
 	EditNode  func(sim.Machine, sim.Object)
@@ -97,7 +100,7 @@ func Variants() []sim.Face {
 		AS,
 		AS.Vary("lagging lists", func(b *sim.Behavior) { b.ListLag = 25 * time.Second }),
 		AS.Vary("size drops late", func(b *sim.Behavior) { b.DecrementDelay = b.DeleteTime }),
-		AS.Vary("size changes late", func(b *sim.Behavior) { b.OperationTime, b.AppliesLate = 10*time.Second, true }),
+		Quirks{FailsAsDiff: true}.AS().Vary("size changes late", func(b *sim.Behavior) { b.OperationTime, b.AppliesLate = 10*time.Second, true }),
 		Quirks{OldRegion: true}.AS().Vary("old region", func(b *sim.Behavior) { b.Shortage = sim.ShortageRefuses }),
 	}
 }
