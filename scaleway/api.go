@@ -3,26 +3,31 @@ package scaleway
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
-	"net/url"
-	"strconv"
 
+	"github.com/scaleway/scaleway-sdk-go/api/instance/v1"
+	"github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
+	catalog "github.com/scaleway/scaleway-sdk-go/api/product_catalog/v2alpha1"
 	"github.com/scaleway/scaleway-sdk-go/scw"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 const pageSize = 100
 
-// api sends requests through the SDK's client. It leaves out the SDK's generated
-// calls: they follow each request with one for /metadata that ignores the context,
-// take an empty reply for a result, and fail a whole list over one unused field.
+// api is the SDK over our transport, for one cluster.
 type api struct {
-	sdk     *scw.Client
-	cluster string
-	// k8s is the path of the region's Kubernetes API.
-	k8s string
+	k8s      *k8s.API
+	instance *instance.API
+	catalog  *catalog.PublicCatalogAPI
+	cluster  string
+	region   scw.Region
 }
+
+// doer hides the http.Client, whose traffic the SDK would print if SCW_DEBUG is set.
+type doer struct{ *http.Client }
 
 func newAPI(config Config, base transport.Config) (*api, error) {
 	base.Cloud, base.Limits, base.Decode = cloudName, limits, decodeError
@@ -36,35 +41,26 @@ func newAPI(config Config, base transport.Config) (*api, error) {
 		return nil, err
 	}
 	// The SDK never sees the key: it would keep it for good, and can print it.
-	sdk, err := scw.NewClient(scw.WithHTTPClient(client), scw.WithAPIURL(config.APIURL), scw.WithoutAuth())
-	return &api{sdk: sdk, cluster: config.ClusterID, k8s: "/k8s/v1/regions/" + config.Region}, err
+	sdk, err := scw.NewClient(scw.WithHTTPClient(doer{sdkcall.HTTPClient(client)}), scw.WithAPIURL(config.APIURL), scw.WithoutAuth())
+	return &api{k8s.NewAPI(sdk), instance.NewAPI(sdk), catalog.NewPublicCatalogAPI(sdk), config.ClusterID, scw.Region(config.Region)}, err
 }
 
-// reply is a body that can tell whether it is the one that was asked for.
-type reply interface{ complete() bool }
+// send runs one of the SDK's calls.
+func send[R, T any](ctx context.Context, op string, replay transport.Replay, call func(*R, ...scw.RequestOption) (*T, error), request *R) (T, *sdkcall.Reply, error) {
+	return sdkcall.Do(ctx, op, replay, func(ctx context.Context) (*T, error) { return call(request, scw.WithContext(ctx)) })
+}
 
 var errHollow = errors.New("the reply lacks the data that was asked for")
 
-func (a *api) do(ctx context.Context, op string, replay transport.Replay, req *scw.ScalewayRequest, into reply) error {
-	if err := a.sdk.Do(req, into, scw.WithContext(transport.WithOp(ctx, op, replay))); err != nil {
-		return err
+// pageOf checks a page of a list, and the error of its request. Without its total, a
+// first page would pass for the whole list.
+func pageOf[T any](sent []*T, total uint64, err error) ([]T, int, error) {
+	if err == nil && (sent == nil || total == 0 && len(sent) > 0) {
+		err = errHollow
 	}
-	if !into.complete() {
-		return errHollow
+	items := make([]T, len(sent))
+	for i, item := range sent {
+		items[i] = sdkcall.Value(item)
 	}
-	return nil
+	return items, int(min(total, math.MaxInt32)), err
 }
-
-func (a *api) get(ctx context.Context, op, path string, query url.Values, into reply) error {
-	return a.do(ctx, op, transport.Read, &scw.ScalewayRequest{Method: http.MethodGet, Path: path, Query: query}, into)
-}
-
-// onPage adds a page, counted from 0, to a query.
-func onPage(page, size int, query url.Values) url.Values {
-	query.Set("page", strconv.Itoa(page+1))
-	query.Set("page_size", strconv.Itoa(size))
-	return query
-}
-
-// newestFirst puts new items on the first page, where they cost no further requests.
-func newestFirst() url.Values { return url.Values{"order_by": {"created_at_desc"}} }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -65,7 +66,7 @@ func (c cluster) rewrite(old, replacement string) {
 	c.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply := httptest.NewRecorder()
 		face.ServeHTTP(reply, r)
-		w.Header().Set("Content-Type", "application/json")
+		maps.Copy(w.Header(), reply.Header())
 		w.WriteHeader(reply.Code)
 		_, _ = w.Write(bytes.Replace(reply.Body.Bytes(), []byte(old), []byte(replacement), 1))
 	}))
@@ -284,6 +285,11 @@ func TestOddNodesAndPoolsDoNotFailAListing(t *testing.T) {
 		{`"created_at":"`, `"created_at":"yesterday`},
 		{`"taints":[]`, `"taints":{"a":"NoSchedule"}`},
 		{`"public_ip_v6":null`, `"public_ip_v6":[]`},
+		{`"public_ip_v6":null`, `"public_ip_v6":"none"`},
+		{`"taints":[]`, `"taints":[null]`},
+		{`"nodes":[`, `"nodes":[null,`},
+		{`"pools":[`, `"pools":[null,`},
+		{`"zone":"fr-par-2"`, `"zone":"Paris"`},
 	} {
 		inCluster(t, scalewaysim.Face, 2, func(t *testing.T, c cluster) {
 			c.rewrite(odd[0], odd[1])
@@ -296,7 +302,8 @@ func TestOddNodesAndPoolsDoNotFailAListing(t *testing.T) {
 
 func TestPoolsThatCannotBeChangedSafelyAreReadOnly(t *testing.T) {
 	for _, odd := range [][2]string{
-		{`"size":2`, `"size":"2"`}, {`"size":2,`, ``}, {`"node_type":"pro2_xxs"`, `"node_type":"external"`},
+		{`"size":2`, `"size":"2"`}, {`"size":2,`, ``}, {`"size":2`, `"size":null`}, {`"size":2`, `"size":-2`},
+		{`"node_type":"pro2_xxs"`, `"node_type":"external"`},
 		{`"status":"ready","tags"`, `"status":"locked","tags"`},
 	} {
 		inCluster(t, scalewaysim.Face, 2, func(t *testing.T, c cluster) {

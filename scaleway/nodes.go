@@ -2,84 +2,52 @@ package scaleway
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
-	k8s "github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
-	"github.com/scaleway/scaleway-sdk-go/scw"
+	"github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-type node struct {
-	ID           string         `json:"id"`
-	PoolID       string         `json:"pool_id"`
-	Name         string         `json:"name"`
-	ProviderID   string         `json:"provider_id"`
-	Status       k8s.NodeStatus `json:"status"`
-	ErrorMessage string         `json:"error_message"`
-	CreatedAt    string         `json:"created_at"`
-	PublicIPv4   string         `json:"public_ip_v4"`
-	PublicIPv6   string         `json:"public_ip_v6"`
-	Conditions   struct {
-		Ready          string `json:"Ready"`
-		MemoryPressure string `json:"MemoryPressure"`
-	} `json:"conditions"`
-}
-
-func (n *node) UnmarshalJSON(data []byte) error {
-	type plain node
-	return lenient.Unmarshal(data, (*plain)(n))
-}
-
-func (n *node) complete() bool { return n.ID != "" }
-
-type nodePage struct {
-	Total *int   `json:"total_count"`
-	Nodes []node `json:"nodes"`
-}
-
-func (p *nodePage) complete() bool { return p.Total != nil && p.Nodes != nil }
-
 // listNodes lists one pool's nodes, or with no pool the cluster's, oldest first.
-func (a *api) listNodes(ctx context.Context, poolID string) ([]node, error) {
-	nodes, err := paging.Numbered[node]{
+func (a *api) listNodes(ctx context.Context, poolID *string) ([]k8s.Node, error) {
+	created := func(n k8s.Node) time.Time { return sdkcall.Value(n.CreatedAt) }
+	nodes, err := paging.Numbered[k8s.Node]{
 		PageSize: pageSize,
-		ID:       func(n node) string { return n.ID },
-		Created:  func(n node) string { return n.CreatedAt },
-		Fetch: func(ctx context.Context, n, size int) ([]node, int, error) {
-			var page nodePage
-			query := onPage(n, size, newestFirst())
-			if poolID != "" {
-				query.Set("pool_id", poolID)
-			}
-			if err := a.get(ctx, "list nodes", a.k8s+"/clusters/"+a.cluster+"/nodes", query, &page); err != nil {
-				return nil, 0, err
-			}
-			return page.Nodes, *page.Total, nil
+		ID:       func(n k8s.Node) string { return n.ID },
+		Created:  func(n k8s.Node) string { return created(n).Format(time.RFC3339) },
+		Fetch: func(ctx context.Context, n, size int) ([]k8s.Node, int, error) {
+			// Newest first puts new nodes on the first page, where they cost no further requests.
+			page, _, err := send(ctx, "list nodes", transport.Read, a.k8s.ListNodes, &k8s.ListNodesRequest{
+				Region: a.region, ClusterID: a.cluster, PoolID: poolID,
+				OrderBy: k8s.ListNodesRequestOrderByCreatedAtDesc, Page: new(int32(n + 1)), PageSize: new(uint32(size)),
+			})
+			return pageOf(page.Nodes, page.TotalCount, err)
 		},
 	}.Read(ctx)
 	slices.Reverse(nodes)
 	// Nodes that came while the list was read are out of place.
-	slices.SortStableFunc(nodes, func(a, b node) int { return lenient.Time(a.CreatedAt).Compare(lenient.Time(b.CreatedAt)) })
+	slices.SortStableFunc(nodes, func(a, b k8s.Node) int { return created(a).Compare(created(b)) })
 	return nodes, err
 }
 
-func (n *node) machine() nodegroup.Machine {
+func machineOf(n *k8s.Node) nodegroup.Machine {
 	m := nodegroup.Machine{Node: nodegroup.Node{
-		ID: n.ID, ProviderID: n.ProviderID, Name: n.Name, State: nodegroup.StateRunning, Created: lenient.Time(n.CreatedAt),
+		ID: n.ID, ProviderID: n.ProviderID, Name: n.Name, State: nodegroup.StateRunning, Created: sdkcall.Value(n.CreatedAt),
 	}}
 	if id := serverID(n.ProviderID); id != "" {
 		m.Aliases = []string{id}
 	}
-	m.Addresses = lenient.Addresses(n.PublicIPv4, n.PublicIPv6)
+	m.Addresses = lenient.Addresses(sdkcall.Value(n.PublicIPV4).String(), sdkcall.Value(n.PublicIPV6).String())
 	// Ready is False from the start. Only a kubelet reports on memory, so such a node
 	// has joined the cluster, whatever its status.
-	joined := n.Conditions.Ready == "True" || n.Conditions.MemoryPressure != ""
+	joined := n.Conditions["Ready"] == "True" || n.Conditions["MemoryPressure"] != ""
 	switch n.Status {
 	case k8s.NodeStatusDeleting, k8s.NodeStatusDeleted:
 		m.State = nodegroup.StateDeleting
@@ -89,7 +57,7 @@ func (n *node) machine() nodegroup.Machine {
 		}
 	case k8s.NodeStatusCreationError:
 		if !joined {
-			m.State, m.Failure = nodegroup.StateFailed, failureOf(string(n.Status), n.ErrorMessage)
+			m.State, m.Failure = nodegroup.StateFailed, failureOf(string(n.Status), sdkcall.Value(n.ErrorMessage))
 		}
 	default:
 	}
@@ -97,6 +65,10 @@ func (n *node) machine() nodegroup.Machine {
 }
 
 func (h *handle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
-	req := &scw.ScalewayRequest{Method: http.MethodDelete, Path: h.api.k8s + "/nodes/" + url.PathEscape(ids[0]), Query: url.Values{"skip_drain": {"false"}}}
-	return nodegroup.Receipt{}, h.api.do(ctx, "delete node", transport.Once, req, &node{})
+	// The SDK puts IDs into paths as they are.
+	node, _, err := send(ctx, "delete node", transport.Once, h.api.k8s.DeleteNode, &k8s.DeleteNodeRequest{Region: h.api.region, NodeID: url.PathEscape(ids[0])})
+	if err == nil && node.ID == "" {
+		err = errHollow
+	}
+	return nodegroup.Receipt{}, err
 }

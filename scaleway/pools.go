@@ -3,91 +3,72 @@ package scaleway
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
-	"path"
+	"time"
 
-	k8s "github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
-	"github.com/scaleway/scaleway-sdk-go/scw"
+	"github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 type pool struct {
-	ID             string            `json:"id"`
-	ClusterID      string            `json:"cluster_id"`
-	Name           string            `json:"name"`
-	CreatedAt      string            `json:"created_at"`
-	Status         k8s.PoolStatus    `json:"status"`
-	ErrorMessage   string            `json:"error_message"`
-	Autoscaling    bool              `json:"autoscaling"`
-	Size           int               `json:"size"`
-	MinSize        int               `json:"min_size"`
-	MaxSize        int               `json:"max_size"`
-	NodeType       string            `json:"node_type"`
-	Region         string            `json:"region"`
-	Zone           string            `json:"zone"`
-	RootVolumeSize int64             `json:"root_volume_size"`
-	PlacementGroup string            `json:"placement_group_id"`
-	Tags           []string          `json:"tags"`
-	Labels         map[string]string `json:"labels"`
-	Taints         []nodegroup.Taint `json:"taints"`
-	KubeletArgs    struct {
-		MaxPods string `json:"maxPods"`
-	} `json:"kubelet_args"`
+	k8s.Pool
+	// size is -1 if the reply had none. Such a pool is read-only, not empty.
+	size int
 }
 
-func (p *pool) UnmarshalJSON(data []byte) error {
-	type plain pool
-	// A pool without a size is read-only, not empty.
-	p.Size = -1
-	return lenient.Unmarshal(data, (*plain)(p))
+// poolOf checks a pool, and the error of its request.
+func poolOf(p k8s.Pool, reply *sdkcall.Reply, err error) (pool, error) {
+	if err == nil && p.ID == "" {
+		err = errHollow
+	}
+	if p.Size == 0 && !reply.SaysZero(p.ID, "size") {
+		return pool{p, -1}, err
+	}
+	return pool{p, int(p.Size)}, err
 }
-
-func (p *pool) complete() bool { return p.ID != "" }
-
-type poolPage struct {
-	Total *int   `json:"total_count"`
-	Pools []pool `json:"pools"`
-}
-
-func (p *poolPage) complete() bool { return p.Total != nil && p.Pools != nil }
 
 func (a *api) listPools(ctx context.Context) ([]pool, error) {
 	return paging.Numbered[pool]{
 		PageSize: pageSize,
 		ID:       func(p pool) string { return p.ID },
-		Created:  func(p pool) string { return p.CreatedAt },
+		Created:  func(p pool) string { return sdkcall.Value(p.CreatedAt).Format(time.RFC3339) },
 		Fetch: func(ctx context.Context, n, size int) ([]pool, int, error) {
-			var page poolPage
-			if err := a.get(ctx, "list pools", a.k8s+"/clusters/"+a.cluster+"/pools", onPage(n, size, newestFirst()), &page); err != nil {
-				return nil, 0, err
+			page, reply, err := send(ctx, "list pools", transport.Read, a.k8s.ListPools, &k8s.ListPoolsRequest{
+				Region: a.region, ClusterID: a.cluster, OrderBy: k8s.ListPoolsRequestOrderByCreatedAtDesc, Page: new(int32(n + 1)), PageSize: new(uint32(size)),
+			})
+			listed, total, err := pageOf(page.Pools, page.TotalCount, err)
+			pools := make([]pool, len(listed))
+			for i := range listed {
+				pools[i], _ = poolOf(listed[i], reply, nil) // One without an ID is left out later.
 			}
-			return page.Pools, *page.Total, nil
+			return pools, total, err
 		},
 	}.Read(ctx)
 }
 
-func (a *api) poolPath(id string) string { return a.k8s + "/pools/" + url.PathEscape(id) }
+func (a *api) getPool(ctx context.Context, id string) (pool, error) {
+	return poolOf(send(ctx, "get pool", transport.Read, a.k8s.GetPool, &k8s.GetPoolRequest{Region: a.region, PoolID: url.PathEscape(id)}))
+}
 
 func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
 	var pools []pool
-	var nodes []node
+	var nodes []k8s.Node
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { pools, err = d.api.listPools(ctx); return err })
-	both.Go(func() (err error) { nodes, err = d.api.listNodes(ctx, ""); return err })
+	both.Go(func() (err error) { nodes, err = d.api.listNodes(ctx, nil); return err })
 	if err := both.Wait(); errors.Is(err, nodegroup.ErrNotFound) {
-		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "there is no cluster %s in %s: check clusterID and region", d.api.cluster, path.Base(d.api.k8s))
+		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "there is no cluster %s in %s: check clusterID and region", d.api.cluster, d.api.region)
 	} else if err != nil {
 		return nil, err
 	}
 	machines := make(map[string][]nodegroup.Machine, len(pools))
 	for i := range nodes {
-		machines[nodes[i].PoolID] = append(machines[nodes[i].PoolID], nodes[i].machine())
+		machines[nodes[i].PoolID] = append(machines[nodes[i].PoolID], machineOf(&nodes[i]))
 	}
 	var readings []nodegroup.Reading
 	for _, p := range pools {
@@ -108,7 +89,7 @@ const placementGroupSize = 20
 
 func (d *driver) reading(p pool, machines []nodegroup.Machine) nodegroup.Reading {
 	reading := nodegroup.Reading{
-		Group:    nodegroup.Group{ID: p.ID, Name: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, TargetSize: p.Size, Autoscaled: p.Autoscaling},
+		Group:    nodegroup.Group{ID: p.ID, Name: p.Name, MinSize: int(p.MinSize), MaxSize: int(p.MaxSize), TargetSize: p.size, Autoscaled: p.Autoscaling},
 		Machines: machines,
 		Handle:   &handle{d, p},
 	}
@@ -120,11 +101,11 @@ func (d *driver) reading(p pool, machines []nodegroup.Machine) nodegroup.Reading
 	case p.Status == k8s.PoolStatusUpgrading:
 		reading.CannotShrink = "the pool is upgrading, and Scaleway is replacing its nodes"
 	}
-	if p.PlacementGroup != "" {
+	if sdkcall.Value(p.PlacementGroupID) != "" {
 		reading.Ceiling = placementGroupSize
 	}
-	if p.ErrorMessage != "" {
-		reading.Failure = failureOf("pool_"+string(p.Status), p.ErrorMessage)
+	if message := sdkcall.Value(p.ErrorMessage); message != "" {
+		reading.Failure = failureOf("pool_"+string(p.Status), message)
 	}
 	return reading
 }
@@ -137,10 +118,10 @@ type handle struct {
 
 func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	var p pool
-	var nodes []node
+	var nodes []k8s.Node
 	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() error { return h.api.get(ctx, "get pool", h.api.poolPath(h.pool.ID), nil, &p) })
-	both.Go(func() (err error) { nodes, err = h.api.listNodes(ctx, h.pool.ID); return err })
+	both.Go(func() (err error) { p, err = h.api.getPool(ctx, h.pool.ID); return err })
+	both.Go(func() (err error) { nodes, err = h.api.listNodes(ctx, &h.pool.ID); return err })
 	if err := both.Wait(); err != nil {
 		return nodegroup.Reading{}, err
 	}
@@ -149,7 +130,7 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	}
 	machines := make([]nodegroup.Machine, 0, len(nodes))
 	for i := range nodes {
-		machine := nodes[i].machine()
+		machine := machineOf(&nodes[i])
 		if nodes[i].PoolID == "" {
 			machine.Protected = "Scaleway does not say which pool it is in"
 		} else if nodes[i].PoolID != p.ID {
@@ -161,34 +142,29 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 }
 
 func (h *handle) TargetSize(ctx context.Context) (int, error) {
-	var p pool
-	err := h.api.get(ctx, "get pool", h.api.poolPath(h.pool.ID), nil, &p)
-	return p.Size, err
+	p, err := h.api.getPool(ctx, h.pool.ID)
+	return p.size, err
 }
 
 func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	return nodegroup.Receipt{}, h.setSize(ctx, h.pool.Size+n)
+	return nodegroup.Receipt{}, h.setSize(ctx, h.pool.size+n)
 }
 
 func (h *handle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	return nodegroup.Receipt{}, h.setSize(ctx, h.pool.Size-n)
+	return nodegroup.Receipt{}, h.setSize(ctx, h.pool.size-n)
 }
 
 func (h *handle) setSize(ctx context.Context, size int) error {
-	req := &scw.ScalewayRequest{Method: http.MethodPatch, Path: h.api.poolPath(h.pool.ID)}
-	if err := req.SetBody(struct {
-		Size int `json:"size"`
-	}{size}); err != nil {
+	updated, err := poolOf(send(ctx, "resize pool", transport.Overwrite, h.api.k8s.UpdatePool, &k8s.UpdatePoolRequest{
+		Region: h.api.region, PoolID: url.PathEscape(h.pool.ID), Size: new(uint32(size)),
+	}))
+	if err != nil {
 		return err
 	}
-	var updated pool
-	if err := h.api.do(ctx, "resize pool", transport.Overwrite, req, &updated); err != nil {
-		return err
-	}
-	if updated.Size == h.pool.Size {
-		return nodegroup.Errorf(nodegroup.ErrOutOfBounds, "Scaleway kept the size at %d: see the pool's own min_size and max_size", updated.Size)
-	} else if updated.Size != size {
-		return nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "Scaleway answered with a size of %d, not %d", updated.Size, size)
+	if updated.size == h.pool.size {
+		return nodegroup.Errorf(nodegroup.ErrOutOfBounds, "Scaleway kept the size at %d: see the pool's own min_size and max_size", updated.size)
+	} else if updated.size != size {
+		return nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "Scaleway answered with a size of %d, not %d", updated.size, size)
 	}
 	return nil
 }
