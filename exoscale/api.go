@@ -1,19 +1,17 @@
 package exoscale
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"time"
 
 	v3 "github.com/exoscale/egoscale/v3"
+	sdkcredentials "github.com/exoscale/egoscale/v3/credentials"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -29,13 +27,8 @@ const (
 // signatureLife is the SDK's own, and allows for a clock that is behind.
 const signatureLife = 10 * time.Minute
 
-// api sends requests with the SDK's signer and request types. It leaves out the
-// SDK's generated calls: they sign before any wait, take an empty reply for a
-// result and a missing size for 0, and fail a whole list over one unused field.
-type api struct {
-	client   *transport.Client
-	endpoint string
-}
+// api is the SDK over our transport.
+type api struct{ sdk *v3.Client }
 
 func newAPI(config Config, base transport.Config) (*api, error) {
 	base.Cloud, base.Limits, base.Decode = cloudName, limits, decodeError
@@ -51,111 +44,115 @@ func newAPI(config Config, base transport.Config) (*api, error) {
 		return v3.SignHTTPRequest(req, key, secret, time.Now().Add(signatureLife))
 	}
 	client, err := transport.New(base)
-	return &api{client: client, endpoint: config.APIEndpoint}, err
-}
-
-// do sends one request. op is the name that an IAM policy knows it by.
-func (a *api) do(ctx context.Context, op string, replay transport.Replay, path string, body []byte) ([]byte, error) {
-	method := http.MethodPut
-	if replay == transport.Read {
-		method = http.MethodGet
-	}
-	req, err := http.NewRequestWithContext(transport.WithOp(ctx, op, replay), method, a.endpoint+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, &nodegroup.Error{Kind: nodegroup.ErrInvalid, Err: err}
-	}
-	if body != nil {
-		req.Header.Set("Content-Type", "application/json")
-	}
-	reply, err := a.client.Do(req)
-	if err != nil {
-		if refusal, typed := errors.AsType[*nodegroup.Error](err); typed && forbidden(err) {
-			refusal.Message += " (the API key must be allowed " + op + ")"
-		}
 		return nil, err
 	}
-	pergroup.Answered(ctx)
-	defer reply.Body.Close() //nolint:errcheck // It is in memory.
-	return io.ReadAll(reply.Body)
+	// The SDK signs once, before any wait, and its signature could expire. So it gets no
+	// real key, and each attempt is signed again as it leaves.
+	sdk, err := v3.NewClient(sdkcredentials.NewStaticCredentials("unused", "unused"),
+		v3.ClientOptWithEndpoint(v3.Endpoint(config.APIEndpoint)), v3.ClientOptWithHTTPClient(sdkcall.HTTPClient(client)))
+	return &api{sdk}, err
 }
+
+// send runs one of the SDK's calls. op is the name that an IAM policy knows it by.
+func send[T any](ctx context.Context, op string, replay transport.Replay, call func(context.Context) (*T, error)) (T, *sdkcall.Reply, error) {
+	result, reply, err := sdkcall.Do(ctx, op, replay, call)
+	if err == nil {
+		pergroup.Answered(ctx)
+	} else if refusal, typed := errors.AsType[*nodegroup.Error](err); typed && forbidden(err) {
+		refusal.Message += " (the API key must be allowed " + op + ")"
+	}
+	return result, reply, err
+}
+
+// inPath escapes an ID, which the SDK would put into a path as it is.
+func inPath[ID ~string](id ID) v3.UUID { return v3.UUID(url.PathEscape(string(id))) }
 
 func hollow(op string) error {
 	return nodegroup.Errorf(nodegroup.ErrUnavailable, "the reply to %s lacks the data that was asked for", op)
 }
 
-// ref is how one resource names another, and the start of every resource.
-type ref struct {
-	ID string `json:"id"`
-}
-
-func (r ref) id() string { return r.ID }
-
-// get reads one resource of a collection.
-func get[T interface{ id() string }](ctx context.Context, a *api, collection, id string) (T, error) {
-	var resource T
-	op := "get-" + collection
-	body, err := a.do(ctx, op, transport.Read, "/"+collection+"/"+url.PathEscape(id), nil)
-	if err == nil && (lenient.Unmarshal(body, &resource) != nil || resource.id() != id) {
+// get reads one resource, and checks that the reply is about it.
+func get[T any](ctx context.Context, op string, call func(context.Context, v3.UUID) (*T, error), id v3.UUID, idOf func(T) v3.UUID) (T, *sdkcall.Reply, error) {
+	resource, reply, err := send(ctx, op, transport.Read, func(ctx context.Context) (*T, error) { return call(ctx, inPath(id)) })
+	if err == nil && idOf(resource) != id {
 		err = hollow(op)
 	}
-	return resource, err
+	return resource, reply, err
 }
 
-// lists has a field for each list. None is paged.
-type lists struct {
-	Clusters  []cluster  `json:"sks-clusters"`
-	Pools     []pool     `json:"instance-pools"`
-	Instances []instance `json:"instances"`
-}
-
-// list reads a list into reply, and checks that items, its field there, was sent.
-func list[T any](ctx context.Context, a *api, op, path string, reply *lists, items *[]T) ([]T, error) {
-	body, err := a.do(ctx, op, transport.Read, path, nil)
+// listed checks the reply to a list. None is paged.
+func listed[T any](op string, items []T, err error) ([]T, error) {
 	switch {
 	case errors.Is(err, nodegroup.ErrNotFound):
-		return nil, nodegroup.Errorf(nodegroup.ErrUnavailable, "%s was answered with 404: check the API endpoint", op)
-	case err != nil:
-		return nil, err
-	case lenient.Unmarshal(body, reply) != nil || *items == nil:
-		return nil, hollow(op)
+		err = nodegroup.Errorf(nodegroup.ErrUnavailable, "%s was answered with 404: check the API endpoint", op)
+	case err == nil && items == nil:
+		err = hollow(op)
 	}
-	return *items, nil
+	return items, err
 }
 
-func (a *api) clusters(ctx context.Context) ([]cluster, error) {
-	var reply lists
-	return list(ctx, a, listClusters, "/sks-cluster", &reply, &reply.Clusters)
+// noSize stands for a size that a reply lacks.
+const noSize = -1
+
+func markIfMissing(size *int64, id v3.UUID, reply *sdkcall.Reply) {
+	if *size == 0 && !reply.SaysZero(id.String(), "size") {
+		*size = noSize
+	}
 }
 
-func (a *api) pools(ctx context.Context) ([]pool, error) {
-	var reply lists
-	return list(ctx, a, listPools, "/instance-pool", &reply, &reply.Pools)
+func (a *api) clusters(ctx context.Context) ([]v3.SKSCluster, error) {
+	list, reply, err := send(ctx, listClusters, transport.Read, a.sdk.ListSKSClusters)
+	for _, cluster := range list.SKSClusters {
+		for i := range cluster.Nodepools {
+			markIfMissing(&cluster.Nodepools[i].Size, cluster.Nodepools[i].ID, reply)
+		}
+	}
+	return listed(listClusters, list.SKSClusters, err)
+}
+
+func (a *api) pools(ctx context.Context) ([]v3.InstancePool, error) {
+	list, reply, err := send(ctx, listPools, transport.Read, a.sdk.ListInstancePools)
+	for i := range list.InstancePools {
+		markIfMissing(&list.InstancePools[i].Size, list.InstancePools[i].ID, reply)
+	}
+	return listed(listPools, list.InstancePools, err)
+}
+
+func (a *api) pool(ctx context.Context, id string) (v3.InstancePool, error) {
+	pool, reply, err := get(ctx, "get-instance-pool", a.sdk.GetInstancePool, v3.UUID(id), func(p v3.InstancePool) v3.UUID { return p.ID })
+	markIfMissing(&pool.Size, pool.ID, reply)
+	return pool, err
 }
 
 // instances lists the members of one pool, or with no ID of all.
 func (a *api) instances(ctx context.Context, poolID string) ([]instance, error) {
-	query := url.Values{"manager-type": {string(v3.ManagerTypeInstancePool)}}
+	filters := []v3.ListInstancesOpt{v3.ListInstancesWithManagerType(v3.ListInstancesManagerTypeInstancePool)}
 	if poolID != "" {
-		query.Set("manager-id", poolID)
+		filters = append(filters, v3.ListInstancesWithManagerID(v3.UUID(poolID)))
 	}
-	var reply lists
-	return list(ctx, a, listInstances, "/instance?"+query.Encode(), &reply, &reply.Instances)
+	list, _, err := send(ctx, listInstances, transport.Read, func(ctx context.Context) (*v3.ListInstancesResponse, error) {
+		return a.sdk.ListInstances(ctx, filters...)
+	})
+	items, err := listed(listInstances, list.Instances, err)
+	instances := make([]instance, len(items))
+	for n, i := range items {
+		instances[n] = newInstance(i.ID, i.Name, i.State, i.Manager, i.CreatedAT, i.PublicIP.String(), i.Ipv6Address)
+	}
+	return instances, err
 }
 
-// quota is the organisation's limit on instances. A negative one is no limit.
-type quota struct {
-	Limit int `json:"limit"`
-	Usage int `json:"usage"`
-}
-
-func (a *api) quota(ctx context.Context) (quota, error) {
-	reply := quota{Limit: -1}
-	body, err := a.do(ctx, getQuota, transport.Read, "/quota/instance", nil)
-	if errors.Is(err, nodegroup.ErrNotFound) {
-		return reply, nil
+// quota reads the organisation's limit on instances. A negative one is no limit.
+func (a *api) quota(ctx context.Context) (v3.Quota, error) {
+	quota, reply, err := send(ctx, getQuota, transport.Read, func(ctx context.Context) (*v3.Quota, error) { return a.sdk.GetQuota(ctx, "instance") })
+	if quota.Limit == 0 && !reply.SaysZero("", "limit") {
+		quota.Limit = -1
 	}
-	if err == nil && json.Unmarshal(body, &reply) != nil {
+	switch {
+	case errors.Is(err, nodegroup.ErrNotFound):
+		err = nil
+	case err == nil && quota.Resource == "":
 		err = hollow(getQuota)
 	}
-	return reply, err
+	return quota, err
 }

@@ -56,7 +56,7 @@ func FuzzReplies(f *testing.F) {
 		limited, _ := errors.AsType[throttled](err)
 		assert.GreaterOrEqual(t, limited.RetryDelay().Seconds(), 0.0)
 
-		receipt, err := new(api).receipt(body)
+		receipt, err := scaling(t, replaying(t, body))
 		assert.False(t, err != nil && receipt.Operation != nil)
 	})
 }

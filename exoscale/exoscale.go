@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	v3 "github.com/exoscale/egoscale/v3"
 	"github.com/google/uuid"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -43,7 +44,7 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 type driver struct {
 	api           *api
 	config        Config
-	instanceTypes nodegroup.Catalog[instanceType]
+	instanceTypes nodegroup.Catalog[v3.InstanceType]
 	// homes holds where each configured name was first found, so that it never
 	// passes to another cluster's pool. It must outlast the pool's readings.
 	homes sync.Map

@@ -2,8 +2,6 @@ package exoscale
 
 import (
 	"context"
-	"encoding/json"
-	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -84,10 +82,16 @@ func (h *handle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
 	return h.scale(ctx, h.size()-n)
 }
 
-// Both kinds of pool take the same requests.
+// A pool that SKS owns is changed only through SKS.
 func (h *handle) scale(ctx context.Context, size int) (nodegroup.Receipt, error) {
-	resource, path := h.route()
-	return write(ctx, h.api, "scale-"+resource, transport.Overwrite, path+":scale", v3.ScaleInstancePoolRequest{Size: int64(size)})
+	if h.nodepool != nil {
+		return h.api.write(ctx, "scale-sks-nodepool", transport.Overwrite, func(ctx context.Context) (*v3.Operation, error) {
+			return h.api.sdk.ScaleSKSNodepool(ctx, inPath(h.cluster.ID), inPath(h.nodepool.ID), v3.ScaleSKSNodepoolRequest{Size: int64(size)})
+		})
+	}
+	return h.api.write(ctx, "scale-instance-pool", transport.Overwrite, func(ctx context.Context) (*v3.Operation, error) {
+		return h.api.sdk.ScaleInstancePool(ctx, inPath(h.id), v3.ScaleInstancePoolRequest{Size: int64(size)})
+	})
 }
 
 func (h *handle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
@@ -101,29 +105,16 @@ func (h *handle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, e
 		return nodegroup.Receipt{}, nodegroup.Errorf(nodegroup.ErrBusy, "a member has begun to go since it was read")
 	}
 
-	var request v3.EvictInstancePoolMembersRequest
+	var members []v3.UUID
 	for _, id := range ids {
-		request.Instances = append(request.Instances, v3.UUID(id))
+		members = append(members, v3.UUID(id))
 	}
-	resource, path := h.route()
-	return write(ctx, h.api, "evict-"+resource+"-members", transport.Once, path+":evict", request)
-}
-
-// route returns where the group is changed: a pool that SKS owns, only through SKS.
-func (g *group) route() (resource, path string) {
-	if g.nodepool != nil {
-		return "sks-nodepool", "/sks-cluster/" + url.PathEscape(g.cluster.ID) + "/nodepool/" + url.PathEscape(g.nodepool.ID)
+	if h.nodepool != nil {
+		return h.api.write(ctx, "evict-sks-nodepool-members", transport.Once, func(ctx context.Context) (*v3.Operation, error) {
+			return h.api.sdk.EvictSKSNodepoolMembers(ctx, inPath(h.cluster.ID), inPath(h.nodepool.ID), v3.EvictSKSNodepoolMembersRequest{Instances: members})
+		})
 	}
-	return "instance-pool", "/instance-pool/" + url.PathEscape(g.id)
-}
-
-func write[T any](ctx context.Context, a *api, op string, replay transport.Replay, path string, request T) (nodegroup.Receipt, error) {
-	body, err := json.Marshal(request)
-	if err == nil {
-		body, err = a.do(ctx, op, replay, path, body)
-	}
-	if err != nil {
-		return nodegroup.Receipt{}, err
-	}
-	return a.receipt(body)
+	return h.api.write(ctx, "evict-instance-pool-members", transport.Once, func(ctx context.Context) (*v3.Operation, error) {
+		return h.api.sdk.EvictInstancePoolMembers(ctx, inPath(h.id), v3.EvictInstancePoolMembersRequest{Instances: members})
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/exoscalesim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 var (
@@ -153,6 +154,21 @@ func eachObject(value any, visit func(sim.Object)) {
 
 func (b bench) answer(match func(sim.Request) bool, status int, body string) {
 	b.Inject(sim.Fault{Match: match, Effect: sim.Refuse, Status: status, Body: body})
+}
+
+// replaying returns an API that answers every request with body.
+func replaying(t *testing.T, body []byte) *api {
+	cloud := sim.New(sim.Behavior{})
+	cloud.Inject(sim.Fault{Times: sim.Always, Effect: sim.Refuse, Status: http.StatusOK, Body: string(body)})
+	key := nodegroup.SecretValue("key")
+	a, err := newAPI(Config{APIKey: key, APISecret: key, APIEndpoint: sim.URL}, transport.Config{HTTPClient: cloud.HTTPClient()})
+	require.NoError(t, err)
+	return a
+}
+
+// scaling asks for a size, and gets the API's one reply.
+func scaling(t *testing.T, a *api) (nodegroup.Receipt, error) {
+	return (&handle{driver: &driver{api: a}, group: group{id: "1"}}).scale(t.Context(), 1)
 }
 
 func under(prefix string) func(sim.Request) bool {

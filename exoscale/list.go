@@ -6,13 +6,15 @@ import (
 	"slices"
 	"time"
 
+	v3 "github.com/exoscale/egoscale/v3"
+
 	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
 	began := time.Now()
-	known, latest := map[string]*handle{}, account{quota: quota{Limit: -1}}
+	known, latest := map[string]*handle{}, account{quota: v3.Quota{Limit: -1}}
 	for _, reading := range hints.Known {
 		h := reading.Handle.(*handle)
 		if known[h.id] = h; h.account.quotaRead.After(latest.quotaRead) {
@@ -88,5 +90,5 @@ func (h *handle) needsPool() bool {
 	if h.account.denies(listInstances) && h.pool.Instances == nil {
 		return true
 	}
-	return h.pool.ID == "" && (h.nodepool == nil || h.nodepool.failing())
+	return h.pool.ID == "" && (h.nodepool == nil || h.nodepoolFailing())
 }

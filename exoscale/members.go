@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -22,36 +23,38 @@ const (
 	parallelGets = 16
 )
 
+// instance is what the SDK's two types, for a list and for one instance, have in common.
 type instance struct {
-	ref
-	Name      string           `json:"name"`
-	State     v3.InstanceState `json:"state"`
-	Manager   ref              `json:"manager"`
-	CreatedAt string           `json:"created-at"`
-	IPv4      string           `json:"public-ip"`
-	IPv6      string           `json:"ipv6-address"`
+	nodegroup.Node
+	state  v3.InstanceState
+	poolID string
 	// carried marks one that was taken over from an earlier reading, unread.
 	carried bool
 }
 
+func newInstance(id v3.UUID, name string, state v3.InstanceState, manager *v3.Manager, created time.Time, addresses ...string) instance {
+	node := nodegroup.Node{ID: id.String(), Name: name, Created: created, Addresses: lenient.Addresses(addresses...)}
+	return instance{Node: node, state: state, poolID: sdkcall.Value(manager).ID.String()}
+}
+
 func (i *instance) going() bool {
-	return i.State == v3.InstanceStateDestroying || i.State == v3.InstanceStateDestroyed || i.State == v3.InstanceStateExpunging
+	return i.state == v3.InstanceStateDestroying || i.state == v3.InstanceStateDestroyed || i.state == v3.InstanceStateExpunging
 }
 
 func (i *instance) settled() bool {
-	return i.State == v3.InstanceStateRunning || i.State == v3.InstanceStateStopped
+	return i.state == v3.InstanceStateRunning || i.state == v3.InstanceStateStopped
 }
 
 // machine never reports a failure: nothing says that an instance in error did not run.
 func (i *instance) machine() nodegroup.Machine {
-	node := nodegroup.Node{ID: i.ID, Name: i.Name, State: nodegroup.StateRunning, Created: lenient.Time(i.CreatedAt)}
+	node := i.Node
+	node.State = nodegroup.StateRunning
 	if i.ID != "" {
 		node.ProviderID = providerPrefix + i.ID
 	}
-	node.Addresses = lenient.Addresses(i.IPv4, i.IPv6)
 	if i.going() {
 		node.State = nodegroup.StateDeleting
-	} else if i.State == v3.InstanceStateStarting && time.Since(node.Created) < firstBoot {
+	} else if i.state == v3.InstanceStateStarting && time.Since(node.Created) < firstBoot {
 		node.State = nodegroup.StateCreating
 	}
 	return nodegroup.Machine{Node: node}
@@ -96,10 +99,11 @@ func (h *handle) gather(ctx context.Context, seen []instance, earlier *handle) e
 	}
 	h.members = slices.Clone(seen)
 	for _, named := range h.pool.Instances {
-		if member, carry := settled[named.ID]; carry && !known[named.ID] {
+		id := named.ID.String()
+		if member, carry := settled[id]; carry && !known[id] {
 			h.members = append(h.members, member)
-		} else if !known[named.ID] {
-			h.members = append(h.members, instance{ref: named})
+		} else if !known[id] {
+			h.members = append(h.members, instance{Node: nodegroup.Node{ID: id}})
 		}
 	}
 	if err := h.api.update(ctx, h.members[len(seen):], func(i *instance) bool { return !i.carried }); err != nil {
@@ -129,12 +133,12 @@ func (a *api) update(ctx context.Context, instances []instance, pick func(*insta
 			continue
 		}
 		gets.Go(func() error {
-			fresh, err := get[instance](ctx, a, "instance", old.ID)
+			i, _, err := get(ctx, "get-instance", a.sdk.GetInstance, v3.UUID(old.ID), func(i v3.Instance) v3.UUID { return i.ID })
 			if errors.Is(err, nodegroup.ErrNotFound) {
 				// While a pool names it, its place must not look unfilled.
-				fresh, err = instance{ref: old.ref, Name: old.Name, State: v3.InstanceStateDestroyed}, nil
+				i, err = v3.Instance{ID: v3.UUID(old.ID), Name: old.Name, State: v3.InstanceStateDestroyed}, nil
 			}
-			*old = fresh
+			*old = newInstance(i.ID, i.Name, i.State, i.Manager, i.CreatedAT, i.PublicIP.String(), i.Ipv6Address)
 			return err
 		})
 	}

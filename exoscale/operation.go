@@ -7,23 +7,16 @@ import (
 
 	v3 "github.com/exoscale/egoscale/v3"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-type operation struct {
-	ref
-	State   v3.OperationState  `json:"state"`
-	Reason  v3.OperationReason `json:"reason"`
-	Message string             `json:"message"`
+func failed(op v3.Operation) bool {
+	return op.State == v3.OperationStateFailure || op.State == v3.OperationStateTimeout
 }
 
-func (o *operation) failed() bool {
-	return o.State == v3.OperationStateFailure || o.State == v3.OperationStateTimeout
-}
-
-func (o *operation) failure() nodegroup.Failure {
-	return nodegroup.Failure{Reason: reasonOf(o.Message), Code: cmp.Or(string(o.Reason), string(o.State)), Message: o.Message}
+func failureOf(op v3.Operation) nodegroup.Failure {
+	return nodegroup.Failure{Reason: reasonOf(op.Message), Code: cmp.Or(string(op.Reason), string(op.State)), Message: op.Message}
 }
 
 // refusals are the reasons of an operation that failed before it changed anything.
@@ -37,28 +30,30 @@ var refusals = map[v3.OperationReason]error{
 	v3.OperationReasonUnsupported: errors.ErrUnsupported,
 }
 
-// receipt reads the reply to a write. That is a 200 even if the write has failed.
-func (a *api) receipt(reply []byte) (nodegroup.Receipt, error) {
-	var op operation
+// write sends a change, and reads the reply. That is a 200 even if the change has failed.
+func (a *api) write(ctx context.Context, name string, replay transport.Replay, call func(context.Context) (*v3.Operation, error)) (nodegroup.Receipt, error) {
+	op, _, err := send(ctx, name, replay, call)
 	switch {
-	case lenient.Unmarshal(reply, &op) != nil || op.ID == "":
+	case err != nil:
+		return nodegroup.Receipt{}, err
+	case op.ID == "":
 		return nodegroup.Receipt{}, nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "the reply is not an operation")
 	case op.State == v3.OperationStateSuccess:
 		return nodegroup.Receipt{}, nil
-	case op.failed():
-		failure, kind := op.failure(), nodegroup.ErrOutcomeUnknown
+	case failed(op):
+		failure, kind := failureOf(op), nodegroup.ErrOutcomeUnknown
 		if op.State == v3.OperationStateFailure && op.Reason != v3.OperationReasonPartial {
 			kind = cmp.Or(shortages[failure.Reason], refusals[op.Reason], kind)
 		}
 		return nodegroup.Receipt{}, &nodegroup.Error{Kind: kind, Code: failure.Code, Message: failure.Message}
 	}
 	return nodegroup.Receipt{Operation: func(ctx context.Context) (bool, nodegroup.Failure, error) {
-		now, err := get[operation](ctx, a, "operation", op.ID)
+		now, _, err := get(ctx, "get-operation", a.sdk.GetOperation, op.ID, func(op v3.Operation) v3.UUID { return op.ID })
 		switch {
 		case err != nil:
 			return false, nodegroup.Failure{}, err
-		case now.failed():
-			return true, now.failure(), nil
+		case failed(now):
+			return true, failureOf(now), nil
 		}
 		return now.State == v3.OperationStateSuccess, nodegroup.Failure{}, nil
 	}}, nil

@@ -114,7 +114,7 @@ func TestTheReplyToAWrite(t *testing.T) {
 		`{}`:                                                                         nodegroup.ErrOutcomeUnknown,
 		`<html>`:                                                                     nodegroup.ErrOutcomeUnknown,
 	} {
-		receipt, err := new(api).receipt([]byte(reply))
+		receipt, err := scaling(t, replaying(t, []byte(reply)))
 		require.ErrorIs(t, err, want, reply)
 		assert.Nil(t, receipt.Operation)
 	}

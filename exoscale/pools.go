@@ -7,77 +7,41 @@ import (
 
 	v3 "github.com/exoscale/egoscale/v3"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
-
-// noSize stands for a size that a reply lacks.
-const noSize = -1
-
-// shape is what nodepools and Instance Pools both say.
-type shape struct {
-	ref
-	Name         string `json:"name"`
-	Size         int    `json:"size"`
-	InstanceType ref    `json:"instance-type"`
-	DiskGiB      int64  `json:"disk-size"`
-}
-
-type pool struct {
-	shape
-	State       v3.InstancePoolState       `json:"state"`
-	ErrorReason v3.InstancePoolErrorReason `json:"error-reason"`
-	Manager     *ref                       `json:"manager"`
-	Instances   []ref                      `json:"instances"`
-}
-
-func (p *pool) UnmarshalJSON(data []byte) error {
-	type plain pool
-	p.Size = noSize
-	return lenient.Unmarshal(data, (*plain)(p))
-}
-
-type cluster struct {
-	ref
-	Addons    []string   `json:"addons"`
-	Nodepools []nodepool `json:"nodepools"`
-}
-
-type nodepool struct {
-	shape
-	State v3.SKSNodepoolState `json:"state"`
-	Pool  ref                 `json:"instance-pool"`
-	kubelet
-}
-
-func (n *nodepool) UnmarshalJSON(data []byte) error {
-	type plain nodepool
-	n.Size = noSize
-	return lenient.Unmarshal(data, (*plain)(n))
-}
-
-func (n *nodepool) failing() bool {
-	return n.State == v3.SKSNodepoolStateError || n.State == v3.SKSNodepoolStateDegraded
-}
 
 // group is an Instance Pool, and the nodepool over it if there is one. Under a
 // nodepool, the pool is zero if it was not read.
 type group struct {
 	id       string
-	pool     pool
-	nodepool *nodepool
-	cluster  *cluster
+	pool     v3.InstancePool
+	nodepool *v3.SKSNodepool
+	cluster  *v3.SKSCluster
+}
+
+// shape is what nodepools and Instance Pools both say.
+type shape struct {
+	id           v3.UUID
+	name         string
+	size         int
+	instanceType *v3.InstanceType
+	diskGiB      int64
 }
 
 func (g *group) shape() shape {
-	if g.nodepool != nil {
-		return g.nodepool.shape
+	if n := g.nodepool; n != nil {
+		return shape{n.ID, n.Name, int(n.Size), n.InstanceType, n.DiskSize}
 	}
-	return g.pool.shape
+	return shape{g.pool.ID, g.pool.Name, int(g.pool.Size), g.pool.InstanceType, g.pool.DiskSize}
 }
 
 func (g *group) answersTo(name string) bool {
-	return name == g.id || name == g.shape().ID || name == g.shape().Name
+	return name == g.id || name == g.shape().id.String() || name == g.shape().name
+}
+
+func (g *group) nodepoolFailing() bool {
+	return g.nodepool != nil && (g.nodepool.State == v3.SKSNodepoolStateError || g.nodepool.State == v3.SKSNodepoolStateDegraded)
 }
 
 // home is the ID of the group's cluster. A plain pool has none.
@@ -85,7 +49,7 @@ func (g *group) home() string {
 	if g.cluster == nil {
 		return ""
 	}
-	return g.cluster.ID
+	return g.cluster.ID.String()
 }
 
 func (g *group) String() string {
@@ -132,11 +96,11 @@ func (g *group) readOnly() string {
 }
 
 func (g *group) failure() nodegroup.Failure {
-	reason := g.pool.ErrorReason
+	reason := sdkcall.Value(g.pool.ErrorReason)
 	switch {
 	case reason != v3.InstancePoolErrorReason{} || g.pool.State == v3.InstancePoolStateError:
 		return nodegroup.Failure{Reason: reasonOf(reason.Type + " " + reason.Cause), Code: cmp.Or(reason.Type, "pool-error"), Message: reason.Cause}
-	case g.nodepool != nil && g.nodepool.failing():
+	case g.nodepoolFailing():
 		return nodegroup.Failure{Reason: nodegroup.ReasonOther, Code: "nodepool-" + string(g.nodepool.State)}
 	}
 	return nodegroup.Failure{}
@@ -147,16 +111,16 @@ const unlimited = 10_000
 
 // maxSize is how far the quota lets a pool of that size grow. It is a default and
 // no ceiling, since the usage lags deletions by minutes.
-func (q quota) maxSize(size int) int {
+func maxSize(q v3.Quota, size int) int {
 	if q.Limit < 0 {
 		return max(size, unlimited)
 	}
-	return max(size, min(size+q.Limit-q.Usage, q.Limit))
+	return max(size, min(size+int(q.Limit-q.Usage), int(q.Limit)))
 }
 
 func (h *handle) reading() nodegroup.Reading {
 	reading := nodegroup.Reading{
-		Group:    nodegroup.Group{ID: h.id, Name: h.shape().Name, ReadOnly: h.readOnly()},
+		Group:    nodegroup.Group{ID: h.id, Name: h.shape().name, ReadOnly: h.readOnly()},
 		Machines: make([]nodegroup.Machine, len(h.members)),
 		Pending:  h.pending(),
 		Failure:  h.failure(),
@@ -166,7 +130,7 @@ func (h *handle) reading() nodegroup.Reading {
 		reading.Machines[i] = h.members[i].machine()
 	}
 	if h.nodepool != nil {
-		reading.Aliases = []string{h.nodepool.ID}
+		reading.Aliases = []string{h.nodepool.ID.String()}
 	}
 	size := h.size()
 	if size == noSize {
@@ -178,14 +142,14 @@ func (h *handle) reading() nodegroup.Reading {
 	}
 	// The autoscaler's own provider manages every pool that has a node, from 1 up.
 	reading.TargetSize, reading.Autoscaled = size, size > 0
-	reading.MinSize, reading.MaxSize = min(size, 1), h.account.quota.maxSize(size)
+	reading.MinSize, reading.MaxSize = min(size, 1), maxSize(h.account.quota, size)
 	return reading
 }
 
 // size is the group's target, or noSize. The specification has no pool of size 0,
 // so an empty one may come without.
 func (h *handle) size() int {
-	if size := h.shape().Size; size >= 0 {
+	if size := h.shape().size; size >= 0 {
 		return size
 	}
 	if h.live() == 0 {

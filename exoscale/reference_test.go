@@ -110,16 +110,6 @@ func recorded(t *testing.T, name string) []byte {
 	return reference.Read(t, cloudName, "recorded/"+name+".json")
 }
 
-// replaying returns an API that answers every request with body.
-func replaying(t *testing.T, body []byte) *api {
-	cloud := sim.New(sim.Behavior{})
-	cloud.Inject(sim.Fault{Times: sim.Always, Effect: sim.Refuse, Status: http.StatusOK, Body: string(body)})
-	key := nodegroup.SecretValue("key")
-	a, err := newAPI(Config{APIKey: key, APISecret: key, APIEndpoint: sim.URL}, transport.Config{HTTPClient: cloud.HTTPClient()})
-	require.NoError(t, err)
-	return a
-}
-
 func TestRecordedEmptyLists(t *testing.T) {
 	pools, err := replaying(t, recorded(t, "list-instance-pools-empty")).pools(t.Context())
 	require.NoError(t, err)
@@ -131,13 +121,15 @@ func TestRecordedEmptyLists(t *testing.T) {
 
 func TestRecordedOperations(t *testing.T) {
 	for _, name := range []string{"operation-immediate-success", "operation-success-no-reference"} {
-		receipt, err := new(api).receipt(recorded(t, name))
+		receipt, err := scaling(t, replaying(t, recorded(t, name)))
 		require.NoError(t, err)
 		assert.Nil(t, receipt.Operation)
 	}
 	for poll, want := range map[string]bool{"operation-pending": false, "operation-success": true} {
-		receipt, err := replaying(t, recorded(t, poll)).receipt(recorded(t, "operation-pending"))
+		a := replaying(t, recorded(t, "operation-pending"))
+		receipt, err := scaling(t, a)
 		require.NoError(t, err)
+		*a = *replaying(t, recorded(t, poll))
 		done, failure, err := receipt.Operation(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, want, done)
@@ -178,13 +170,13 @@ func TestRecordedInstanceTypes(t *testing.T) {
 }
 
 func TestRecordedQuotas(t *testing.T) {
-	var all []quota
+	var all [][2]int64
 	for _, item := range recordedItems(t, "quotas") {
 		one, err := replaying(t, item).quota(t.Context())
 		require.NoError(t, err)
-		all = append(all, one)
+		all = append(all, [2]int64{one.Limit, one.Usage})
 	}
-	assert.Subset(t, all, []quota{{Limit: -1}, {Limit: 0}, {Limit: 100, Usage: 1}})
+	assert.Subset(t, all, [][2]int64{{-1, 0}, {0, 0}, {100, 1}})
 }
 
 func TestRecordedZones(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	v3 "github.com/exoscale/egoscale/v3"
+
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -14,10 +16,10 @@ import (
 func (d *driver) inScope(ctx context.Context, s *survey, known map[string]*handle, sought []string) ([]*group, error) {
 	groups := s.groups()
 	if id := d.config.ClusterID; id != "" {
-		if !slices.ContainsFunc(s.clusters, func(c cluster) bool { return c.ID == id }) {
+		if !slices.ContainsFunc(s.clusters, func(c v3.SKSCluster) bool { return c.ID.String() == id }) {
 			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "the account has no SKS cluster %s in %s", id, d.config.Zone)
 		}
-		maps.DeleteFunc(groups, func(_ string, g *group) bool { return g.cluster == nil || g.cluster.ID != id })
+		maps.DeleteFunc(groups, func(_ string, g *group) bool { return g.home() != id })
 	}
 	var ids []string
 	var err error
@@ -49,11 +51,11 @@ func emptySiblings(groups map[string]*group, ids []string) (siblings []string) {
 	ours := map[string]bool{}
 	for _, id := range ids {
 		if g := groups[id]; g != nil && g.nodepool != nil {
-			ours[g.cluster.ID] = true
+			ours[g.home()] = true
 		}
 	}
 	for id, g := range groups {
-		if g.nodepool != nil && g.nodepool.Size <= 0 && ours[g.cluster.ID] {
+		if g.nodepool != nil && g.nodepool.Size <= 0 && ours[g.home()] {
 			siblings = append(siblings, id)
 		}
 	}
@@ -125,15 +127,15 @@ func (s *survey) poolsOf(ctx context.Context, instanceIDs []string) (ids []strin
 	}
 	if s.account.denies(listInstances) {
 		for id := range sought {
-			s.instances = append(s.instances, instance{ref: ref{id}})
+			s.instances = append(s.instances, instance{Node: nodegroup.Node{ID: id}})
 		}
 		if err := s.api.update(ctx, s.instances, func(*instance) bool { return true }); err != nil {
 			return nil, err
 		}
 	}
 	for _, i := range s.instances {
-		if sought[i.ID] && i.Manager.ID != "" {
-			ids = append(ids, i.Manager.ID)
+		if sought[i.ID] && i.poolID != "" {
+			ids = append(ids, i.poolID)
 		}
 	}
 	return ids, nil

@@ -10,6 +10,7 @@ import (
 	v3 "github.com/exoscale/egoscale/v3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -21,7 +22,7 @@ const recheck = 10 * time.Minute
 type account struct {
 	// denied holds when the key was last refused each list.
 	denied    map[string]time.Time
-	quota     quota
+	quota     v3.Quota
 	quotaRead time.Time
 }
 
@@ -36,8 +37,8 @@ type survey struct {
 	// mu guards account.denied while requests are out.
 	mu        sync.Mutex
 	account   account
-	clusters  []cluster
-	pools     []pool
+	clusters  []v3.SKSCluster
+	pools     []v3.InstancePool
 	instances []instance
 }
 
@@ -95,15 +96,16 @@ func (s *survey) readQuota() {
 func (s *survey) groups() map[string]*group {
 	groups := map[string]*group{}
 	for _, p := range s.pools {
-		groups[p.ID] = &group{id: p.ID, pool: p}
+		groups[p.ID.String()] = &group{id: p.ID.String(), pool: p}
 	}
 	for c := range s.clusters {
 		for n := range s.clusters[c].Nodepools {
 			nodepool := &s.clusters[c].Nodepools[n]
-			if groups[nodepool.Pool.ID] == nil {
-				groups[nodepool.Pool.ID] = &group{id: nodepool.Pool.ID}
+			id := sdkcall.Value(nodepool.InstancePool).ID.String()
+			if groups[id] == nil {
+				groups[id] = &group{id: id}
 			}
-			groups[nodepool.Pool.ID].nodepool, groups[nodepool.Pool.ID].cluster = nodepool, &s.clusters[c]
+			groups[id].nodepool, groups[id].cluster = nodepool, &s.clusters[c]
 		}
 	}
 	// A nodepool that is being created may have no pool yet.
@@ -115,7 +117,7 @@ func (s *survey) groups() map[string]*group {
 func (s *survey) members() map[string][]instance {
 	members := map[string][]instance{}
 	for _, i := range s.instances {
-		members[i.Manager.ID] = append(members[i.Manager.ID], i)
+		members[i.poolID] = append(members[i.poolID], i)
 	}
 	return members
 }
@@ -123,11 +125,11 @@ func (s *survey) members() map[string][]instance {
 // readPool reads the group's Instance Pool by itself. Only a group with no
 // nodepool is gone once that is.
 func (g *group) readPool(ctx context.Context, a *api) error {
-	p, err := get[pool](ctx, a, "instance-pool", g.id)
+	p, err := a.pool(ctx, g.id)
 	if err == nil {
 		g.pool = p
 	} else if g.nodepool != nil && errors.Is(err, nodegroup.ErrNotFound) {
-		g.pool, err = pool{shape: shape{ref: ref{g.id}}, State: v3.InstancePoolStateDestroying}, nil
+		g.pool, err = v3.InstancePool{ID: v3.UUID(g.id), State: v3.InstancePoolStateDestroying}, nil
 	}
 	return err
 }
