@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -58,6 +59,10 @@ func decodeError(reply transport.Reply) (transport.Verdict, error) {
 	text := body.text()
 	err := &nodegroup.Error{Kind: nodegroup.KindOfStatus(reply.Status), Message: cmp.Or(text, fmt.Sprint("HTTP ", reply.Status))}
 	switch {
+	case overQuota.MatchString(text) && reply.Status != http.StatusBadGateway && reply.Status != http.StatusGatewayTimeout:
+		// Its status is not known. Only a gateway's leaves in doubt what the API did.
+		err.Kind = nodegroup.ErrQuota
+		return transport.Final, err
 	case reply.Status == http.StatusTooManyRequests:
 		return transport.ByStatus, throttled{err, body.RetryAfter}
 	case err.Is(nodegroup.ErrNotFound) && text == "":
@@ -86,8 +91,12 @@ var shortages = map[nodegroup.Reason]error{
 	nodegroup.ReasonNoCapacity: nodegroup.ErrNoCapacity,
 }
 
-// reasonOf classes the free text of a failure.
+// overQuota is how Exoscale says that a quota is used up, and how CloudStack did, on which
+// its first API was built.
+var overQuota = regexp.MustCompile(`(?i)(usage of resource|maximum number of resources) .* exceeded`)
+
+// reasonOf classes the code or the free text of a failure.
 var reasonOf = lenient.Wording{
-	Quota:      []string{"quota", "resource limit", "maximum number of resources"},
-	NoCapacity: []string{"capacity", "out of stock"},
+	Quota:      []string{"quota", "usage of resource", "maximum number of resources", "resource limit", "resourcelimit"},
+	NoCapacity: []string{"capacity", "out of stock", "unable to create a deployment"},
 }.Reason

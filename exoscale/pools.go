@@ -99,7 +99,11 @@ func (g *group) failure() nodegroup.Failure {
 	reason := sdkcall.Value(g.pool.ErrorReason)
 	switch {
 	case reason != v3.InstancePoolErrorReason{} || g.pool.State == v3.InstancePoolStateError:
-		return nodegroup.Failure{Reason: reasonOf(reason.Type + " " + reason.Cause), Code: cmp.Or(reason.Type, "pool-error"), Message: reason.Cause}
+		class := reasonOf(reason.Type)
+		if class == nodegroup.ReasonOther {
+			class = reasonOf(reason.Cause)
+		}
+		return nodegroup.Failure{Reason: class, Code: cmp.Or(reason.Type, "pool-error"), Message: reason.Cause}
 	case g.nodepoolFailing():
 		return nodegroup.Failure{Reason: nodegroup.ReasonOther, Code: "nodepool-" + string(g.nodepool.State)}
 	}

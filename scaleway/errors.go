@@ -3,6 +3,8 @@ package scaleway
 import (
 	"cmp"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
@@ -37,6 +39,13 @@ var kinds = map[string]error{
 	"out_of_stock":        nodegroup.ErrNoCapacity,
 }
 
+// vagueTypes do not say why a request was refused, so their words may tell of a shortage.
+var vagueTypes = []string{"invalid_request_error", "invalid_arguments", "precondition_failed"}
+
+var wording = lenient.Wording{Quota: []string{"quota"}, NoCapacity: []string{"stock", "capacity", "shortage", "no free ip address"}}
+
+var shortages = map[nodegroup.Reason]error{nodegroup.ReasonQuota: nodegroup.ErrQuota, nodegroup.ReasonNoCapacity: nodegroup.ErrNoCapacity}
+
 func decodeError(reply transport.Reply) (transport.Verdict, error) {
 	var body errorBody
 	_ = lenient.Unmarshal(reply.Body, &body) // A 429 has no body, and the gateway's are not JSON.
@@ -51,7 +60,12 @@ func decodeError(reply transport.Reply) (transport.Verdict, error) {
 	if detail := strings.Join(strings.Fields(strings.Join(words, " ")), " "); detail != "" {
 		err.Message += " (" + detail + ")"
 	}
-	if kind, known := kinds[body.Type]; known {
+	kind := kinds[body.Type]
+	// Without a type, a 5xx may be a gateway's, and a 429 is about the rate of requests.
+	if slices.Contains(vagueTypes, body.Type) || body.Type == "" && reply.Status < 500 && reply.Status != http.StatusTooManyRequests {
+		kind = cmp.Or(shortages[wording.Reason(err.Message)], kind)
+	}
+	if kind != nil {
 		err.Kind = kind
 		return transport.Final, err
 	}
@@ -64,6 +78,5 @@ func decodeError(reply transport.Reply) (transport.Verdict, error) {
 
 // failureOf classes the free text of a failed node or pool.
 func failureOf(code, message string) nodegroup.Failure {
-	wording := lenient.Wording{Quota: []string{"quota"}, NoCapacity: []string{"stock", "capacity", "shortage"}}
 	return nodegroup.Failure{Reason: wording.Reason(message), Code: code, Message: message}
 }

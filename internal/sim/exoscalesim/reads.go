@@ -105,11 +105,13 @@ func (s server) pool(g sim.Group) sim.Object {
 	return pool
 }
 
+// failureText has a user's report of a quota. There is none of stock, so that is what
+// CloudStack says, on which Exoscale's first API was built.
 func failureText(err error) string {
 	if errors.Is(err, sim.ErrQuota) {
-		return "Quota exceeded for resource instance"
+		return "Usage of resource 'instance' has been exceeded"
 	}
-	return "Insufficient capacity in " + Zone
+	return "Unable to create a deployment for VM[User|pool]"
 }
 
 func (s server) listInstances(r *http.Request) (int, sim.Object) {

@@ -136,11 +136,13 @@ func (k kapsule) pool(g sim.Group) sim.Object {
 	return pool
 }
 
+// failureText has the words in which the SDK prints the Instance API's refusals. No failed
+// node has been recorded.
 func failureText(err error) string {
 	if errors.Is(err, sim.ErrQuota) {
-		return "quota exceeded for PRO2-XXS"
+		return "quota exceeded(s): cp_servers_type_PRO2_XXS has reached its quota (10/10)"
 	}
-	return "PRO2-XXS is out of stock in " + Zone
+	return "resource PRO2-XXS is out of stock"
 }
 
 var statuses = map[sim.Phase]string{

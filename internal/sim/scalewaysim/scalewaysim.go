@@ -91,12 +91,12 @@ func refuse(w http.ResponseWriter, resource, id string, err error) {
 			"type": "transient_state", "message": "resource is in a transient state", "resource": resource, "resource_id": id, "current_state": "scaling",
 		}
 	case errors.Is(err, sim.ErrNoStock):
-		// The status is not known. A 5xx is the one that a client could take for a passing fault.
-		status, body = http.StatusServiceUnavailable, sim.Object{"type": "out_of_stock", "message": "resource is out of stock", "resource": "server"}
+		// As users report it of the Instance API.
+		status, body = http.StatusPreconditionFailed, sim.Object{"type": "out_of_stock", "message": "out of stock", "resource": "PRO2-XXS"}
 	case errors.Is(err, sim.ErrQuota):
 		status, body = http.StatusForbidden, sim.Object{
 			"type": "quotas_exceeded", "message": "quota(s) exceeded for this resource",
-			"details": []sim.Object{{"resource": "instances", "quota": 10, "current": 10}},
+			"details": []sim.Object{{"resource": "cp_servers_type_PRO2_XXS", "quota": 10, "current": 10}},
 		}
 	}
 	sim.WriteJSON(w, status, body)
