@@ -11,14 +11,13 @@ import (
 	v3 "github.com/exoscale/egoscale/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kubelet"
+	"github.com/nodegroupkit/nodegroupkit/internal/quantity"
 	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-const (
-	mebibyte = 1 << 20
-	gibibyte = 1 << 30
-)
+const gibibyte = 1 << 30
 
 // migPartitions has the MIG profiles of which a GPU holds more than one.
 var migPartitions = map[string]int64{
@@ -41,63 +40,73 @@ func devices(nodepool v3.SKSNodepool, family string) int64 {
 var gpuModels = map[string]string{"gpu": "P100", "gpu2": "V100", "gpu3": "A40"}
 
 func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
-	template, id := h.template(h.config.Zone), sdkcall.Value(h.shape().instanceType).ID
+	// Without the instance type, what the group says can still complete an override.
+	machine, err := h.instanceType(ctx)
+	return h.template(h.config.Zone, machine), err
+}
+
+func (h *handle) instanceType(ctx context.Context) (v3.InstanceType, error) {
+	id := sdkcall.Value(h.shape().instanceType).ID
 	if id == "" {
-		return template, nodegroup.Errorf(errors.ErrUnsupported, "the pool has no instance type: override the group's template")
+		return v3.InstanceType{}, nodegroup.Errorf(errors.ErrUnsupported, "the pool has no instance type: override the group's template")
 	}
 	// The list of types can leave out one that a pool uses.
-	machine, err := h.instanceTypes.Get(ctx, id.String(), func(ctx context.Context) (v3.InstanceType, error) {
+	return h.instanceTypes.Get(ctx, id.String(), func(ctx context.Context) (v3.InstanceType, error) {
 		machine, _, err := get(ctx, "get-instance-type", h.api.sdk.GetInstanceType, id, func(t v3.InstanceType) v3.UUID { return t.ID })
 		if errors.Is(err, nodegroup.ErrNotFound) {
 			err = nodegroup.Errorf(errors.ErrUnsupported, "Exoscale has no instance type %s: override the group's template", id)
 		}
 		return machine, err
 	})
-	if err != nil {
-		return template, err
+}
+
+func (g *group) template(zone string, machine v3.InstanceType) nodegroup.Template {
+	// A plain pool says nothing of its kubelet, and its labels are tags in the cloud.
+	nodepool, config, family := sdkcall.Value(g.nodepool), kubelet.Default(), string(machine.Family)
+	template := nodegroup.Template{
+		Region: zone, Zone: zone,
+		Capacity: nodegroup.Resources{
+			MilliCPU: machine.Cpus * 1000, Memory: machine.Memory, GPUs: machine.Gpus * devices(nodepool, family),
+			Disk: max(g.shape().diskGiB, 0) * gibibyte, Pods: max(sdkcall.Value(nodepool.KubeletMaxPods), 0),
+		},
+		// The cloud controller still sets the beta labels.
+		Labels: map[string]string{"failure-domain.beta.kubernetes.io/region": zone, "failure-domain.beta.kubernetes.io/zone": zone},
 	}
-	family := string(machine.Family)
-	template.InstanceType = family + "." + string(machine.Size)
-	template.Capacity.MilliCPU, template.Capacity.Memory = machine.Cpus*1000, machine.Memory
-	// The kernel keeps some memory from the kubelet. This estimate errs on the small side.
-	template.Reserved.Memory += machine.Memory / 20
+	if family != "" {
+		template.InstanceType = family + "." + string(machine.Size)
+		template.Labels["beta.kubernetes.io/instance-type"] = template.InstanceType
+	}
 	if machine.Gpus > 0 {
 		template.GPUType = cmp.Or(gpuModels[family], strings.ToUpper(strings.TrimPrefix(family, "gpu")))
 	}
-	if template.Capacity.GPUs = machine.Gpus; h.nodepool != nil {
-		template.Capacity.GPUs *= devices(*h.nodepool, family)
-	}
-	return template, nil
-}
-
-// template is what the group says by itself.
-func (g *group) template(zone string) nodegroup.Template {
-	template := nodegroup.Template{Region: zone, Zone: zone, Labels: map[string]string{}}
-	set := sdkcall.Value(g.nodepool)
 	if g.nodepool != nil {
-		maps.Copy(template.Labels, set.Labels)
-		template.Labels["node.exoscale.net/nodepool-id"] = set.ID.String()
+		config.Reserved = reserved(nodepool)
+		maps.Copy(template.Labels, nodepool.Labels)
+		template.Labels["node.exoscale.net/nodepool-id"] = nodepool.ID.String()
 		if slices.Contains(g.cluster.Addons, "exoscale-container-storage-interface") {
 			template.Labels["topology.csi.exoscale.com/zone"] = zone
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(set.Taints)) {
-		template.Taints = append(template.Taints, nodegroup.Taint{Key: key, Value: set.Taints[key].Value, Effect: string(set.Taints[key].Effect)})
+	for _, key := range slices.Sorted(maps.Keys(nodepool.Taints)) {
+		template.Taints = append(template.Taints, nodegroup.Taint{Key: key, Value: nodepool.Taints[key].Value, Effect: string(nodepool.Taints[key].Effect)})
 	}
-	template.Capacity = nodegroup.Resources{Disk: max(g.shape().diskGiB, 0) * gibibyte, Pods: max(sdkcall.Value(set.KubeletMaxPods), 0)}
-	// The defaults are those of Exoscale's Karpenter provider. The last terms are the
-	// kubelet's eviction thresholds.
-	kube, system := sdkcall.Value(set.KubeReserved), sdkcall.Value(set.SystemReserved)
-	template.Reserved = nodegroup.Resources{
-		MilliCPU: quantity(kube.CPU, "200m").MilliValue() + quantity(system.CPU, "100m").MilliValue(),
-		Memory:   quantity(kube.Memory, "300Mi").Value() + quantity(system.Memory, "100Mi").Value() + 100*mebibyte,
-		Disk:     quantity(kube.EphemeralStorage, "1Gi").Value() + quantity(system.EphemeralStorage, "3Gi").Value() + template.Capacity.Disk/10,
-	}
+	template.Reserved = config.Unavailable(template.Capacity)
 	return template
 }
 
-func quantity(text, fallback string) *resource.Quantity {
-	if parsed, err := resource.ParseQuantity(text); err == nil && parsed.Sign() >= 0 {
+// reserved adds up kube-reserved and system-reserved. The defaults are those of Exoscale's
+// Karpenter provider, and the real node in the tests has their sums.
+func reserved(nodepool v3.SKSNodepool) nodegroup.Resources {
+	kube, system := sdkcall.Value(nodepool.KubeReserved), sdkcall.Value(nodepool.SystemReserved)
+	return nodegroup.Resources{
+		MilliCPU: amount(kube.CPU, "200m").MilliValue() + amount(system.CPU, "100m").MilliValue(),
+		Memory:   amount(kube.Memory, "300Mi").Value() + amount(system.Memory, "100Mi").Value(),
+		Disk:     amount(kube.EphemeralStorage, "1Gi").Value() + amount(system.EphemeralStorage, "3Gi").Value(),
+	}
+}
+
+func amount(text, fallback string) *resource.Quantity {
+	if parsed, err := quantity.Parse(text); err == nil {
 		return &parsed
 	}
 	return new(resource.MustParse(fallback))

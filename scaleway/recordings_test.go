@@ -257,6 +257,8 @@ func TestRecordedTemplate(t *testing.T) {
 		"foo": "bar", "goo": "car", "hoo": "dar",
 		"k8s.scaleway.com/terraform-test": "", "k8s.scaleway.com/scaleway_k8s_pool": "", "k8s.scaleway.com/taints-and-labels": "",
 		"k8s.scaleway.com/pool": r.id(), "k8s.scaleway.com/pool-name": "test-pool-taints-and-labels",
+		"k8s.scaleway.com/kapsule": r.pool["cluster_id"].(string), "k8s.scaleway.com/runtime": "containerd", "k8s.scaleway.com/managed": "true",
+		"beta.kubernetes.io/instance-type": "PRO2-XXS", "failure-domain.beta.kubernetes.io/region": "fr-par", "failure-domain.beta.kubernetes.io/zone": "fr-par-1",
 		"node.kubernetes.io/instance-type": "PRO2-XXS", "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64",
 		"topology.kubernetes.io/region": "fr-par", "topology.kubernetes.io/zone": "fr-par-1", "topology.csi.scaleway.com/zone": "fr-par-1",
 	}, template.Labels)

@@ -11,6 +11,7 @@ import (
 	"github.com/scaleway/scaleway-sdk-go/api/instance/v1"
 	"github.com/scaleway/scaleway-sdk-go/scw"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kubelet"
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
 	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -56,52 +57,63 @@ func (h *handle) zone() (string, error) {
 }
 
 func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
-	template := h.pool.template()
-	zone, err := h.zone()
-	if err != nil {
-		return template, err
-	}
-	types, err := h.serverTypes.Get(ctx, zone, func(ctx context.Context) (map[string]serverType, error) { return h.api.listServerTypes(ctx, zone) })
-	if err != nil {
-		return template, err
-	}
-	server, listed := types[template.InstanceType]
-	if !listed {
-		return template, nodegroup.Errorf(errors.ErrUnsupported, "%s has no server type %s: override the group's template", zone, template.InstanceType)
-	}
-	template.Capacity.MilliCPU, template.Capacity.Memory, template.Capacity.GPUs = int64(server.Ncpus)*1000, int64(server.RAM), int64(sdkcall.Value(server.Gpu))
-	// Scaleway publishes no formula. This estimate errs on the small side.
-	template.Reserved.MilliCPU, template.Reserved.Memory = 200, 1<<30+template.Capacity.Memory/25
-	if server.Arch != instance.ArchX86_64 {
-		template.Arch = string(server.Arch)
-	}
-	if template.Capacity.GPUs > 0 {
-		template.GPUType = sdkcall.Value(server.GpuInfo).GpuName
-		template.Labels["k8s.scw.cloud/gpu"] = template.GPUType
-	}
-	return template, nil
+	// Without the server type, what the pool says can still complete an override.
+	server, err := h.serverType(ctx)
+	return h.pool.template(server.ServerType), err
 }
 
-// template is what the pool says by itself.
-func (p *pool) template() nodegroup.Template {
+func (h *handle) serverType(ctx context.Context) (serverType, error) {
+	zone, err := h.zone()
+	if err != nil {
+		return serverType{}, err
+	}
+	types, err := h.serverTypes.Get(ctx, zone, func(ctx context.Context) (map[string]serverType, error) { return h.api.listServerTypes(ctx, zone) })
+	server, listed := types[typeName(h.pool.NodeType)]
+	if err == nil && !listed {
+		err = nodegroup.Errorf(errors.ErrUnsupported, "%s has no server type %s: override the group's template", zone, typeName(h.pool.NodeType))
+	}
+	return server, err
+}
+
+// reserved is what Kapsule keeps from pods. Scaleway publishes no figures, so the memory
+// is fitted to the real node in the tests, and the CPU is a guess.
+var reserved = nodegroup.Resources{MilliCPU: 200, Memory: 1280 << 20}
+
+func (p *pool) template(server instance.ServerType) nodegroup.Template {
 	pods, _ := strconv.ParseInt(p.KubeletArgs["maxPods"], 10, 64) // 0 means the default.
 	template := nodegroup.Template{
 		InstanceType: typeName(p.NodeType), Region: string(p.Region), Zone: string(p.Zone),
-		Capacity: nodegroup.Resources{Disk: int64(sdkcall.Value(p.RootVolumeSize)), Pods: max(pods, 0)},
-		Reserved: nodegroup.Resources{Disk: int64(sdkcall.Value(p.RootVolumeSize)) / 5},
-		Labels:   map[string]string{},
+		Capacity: nodegroup.Resources{
+			MilliCPU: int64(server.Ncpus) * 1000, Memory: int64(server.RAM), GPUs: int64(sdkcall.Value(server.Gpu)),
+			Disk: int64(sdkcall.Value(p.RootVolumeSize)), Pods: max(pods, 0),
+		},
 	}
-	for _, tag := range p.Tags {
+	config := kubelet.Default()
+	config.Reserved = reserved
+	template.Reserved = config.Unavailable(template.Capacity)
+	if server.Arch != instance.ArchX86_64 {
+		template.Arch = string(server.Arch)
+	}
+
+	// The cloud controller still sets the beta labels, and the CSI driver has its own.
+	template.Labels = map[string]string{
+		"beta.kubernetes.io/instance-type": template.InstanceType, "failure-domain.beta.kubernetes.io/region": template.Region,
+		"failure-domain.beta.kubernetes.io/zone": template.Zone, "topology.csi.scaleway.com/zone": template.Zone,
+	}
+	if template.Capacity.GPUs > 0 {
+		// Scaleway installs NVIDIA's GPU Operator on every GPU pool.
+		template.GPUType = sdkcall.Value(server.GpuInfo).GpuName
+		template.Labels["nvidia.com/gpu.present"], template.Labels["k8s.scw.cloud/gpu"] = "true", template.GPUType
+	}
+	// Kapsule adds these tags to each of its Instances.
+	own := []string{"kapsule=" + p.ClusterID, "pool=" + p.ID, "pool-name=" + p.Name, "runtime=" + string(p.ContainerRuntime), "managed=true"}
+	for _, tag := range slices.Concat(p.Tags, own) {
 		applyTag(&template, tag)
 	}
-	template.Labels[tagPrefix+"pool"], template.Labels[tagPrefix+"pool-name"] = p.ID, p.Name
-	template.Labels["topology.csi.scaleway.com/zone"] = template.Zone
 	maps.Copy(template.Labels, p.Labels)
-	for _, set := range p.Taints {
-		set := sdkcall.Value(set)
-		taint := nodegroup.Taint{Key: set.Key, Value: set.Value, Effect: string(set.Effect)}
-		template.Taints = slices.DeleteFunc(template.Taints, func(t nodegroup.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
-		template.Taints = append(template.Taints, taint)
+	for _, optional := range p.Taints {
+		taint := sdkcall.Value(optional)
+		addTaint(&template, nodegroup.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})
 	}
 	return template
 }
