@@ -86,7 +86,7 @@ func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
 			template, err := client.Template(t.Context(), group.ID)
 			require.NoError(t, err)
 			assert.Equal(t, nodegroup.Resources{
-				MilliCPU: 3750, Memory: 29 << 29, Disk: 96e9, Pods: 50, GPUs: 1, Extended: map[string]int64{"example.com/fpga": 2},
+				MilliCPU: 3750, Memory: 29 << 29, Disk: 96_072_040_448, Pods: 50, GPUs: 1, Extended: map[string]int64{"example.com/fpga": 2},
 			}, template.Allocatable())
 			assert.Subset(t, template.Labels, map[string]string{"tier": "batch", "kubernetes.io/arch": "arm64", "node.kubernetes.io/instance-type": "big"})
 			assert.Equal(t, []nodegroup.Taint{{Key: "gpu", Value: "true", Effect: "NoSchedule"}}, template.Taints)

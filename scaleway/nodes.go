@@ -44,10 +44,10 @@ func machineOf(n *k8s.Node) nodegroup.Machine {
 	if id := serverID(n.ProviderID); id != "" {
 		m.Aliases = []string{id}
 	}
-	m.Addresses = lenient.Addresses(sdkcall.Value(n.PublicIPV4).String(), sdkcall.Value(n.PublicIPV6).String())
+	m.Addresses = lenient.Addresses(sdkcall.Value(n.PublicIPV4).String(), sdkcall.Value(n.PublicIPV6).String()) //nolint:staticcheck // Deprecated, but still sent.
 	// Ready is False from the start. Only a kubelet reports on memory, so such a node
 	// has joined the cluster, whatever its status.
-	joined := n.Conditions["Ready"] == "True" || n.Conditions["MemoryPressure"] != ""
+	joined := n.Conditions["Ready"] == "True" || n.Conditions["MemoryPressure"] != "" //nolint:staticcheck // Likewise, and nothing replaces it.
 	switch n.Status {
 	case k8s.NodeStatusDeleting, k8s.NodeStatusDeleted:
 		m.State = nodegroup.StateDeleting

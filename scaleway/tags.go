@@ -44,7 +44,7 @@ func splitTag(tag string) (key, value string) {
 // addTaint replaces any taint with the same key and effect.
 func addTaint(template *nodegroup.Template, taint nodegroup.Taint) {
 	if settings.Scheduling(nil, []nodegroup.Taint{taint}) == nil {
-		others := slices.DeleteFunc(template.Taints, func(t nodegroup.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
-		template.Taints = append(others, taint)
+		template.Taints = slices.DeleteFunc(template.Taints, func(t nodegroup.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
+		template.Taints = append(template.Taints, taint)
 	}
 }

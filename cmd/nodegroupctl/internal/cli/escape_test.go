@@ -30,7 +30,8 @@ func TestTextCannotActOnTheTerminal(t *testing.T) {
 	onScaleway(t, func(t *testing.T, w *world) {
 		id := w.Truth("workers").ID
 		w.SetStock("workers", 0, sim.ErrNoStock)
-		w.rewrite(`"workers"`, string(quoted), `"workers-1"`, string(quoted), `"PRO2-XXS is`, strings.TrimSuffix(string(quoted), `"`))
+		w.rewrite(`"workers"`, string(quoted), `"workers-1"`, string(quoted), `"resource PRO2-XXS is`, strings.TrimSuffix(string(quoted), `"`),
+			`"labels":{}`, `"labels":{"a":`+string(quoted)+`}`)
 		w.answers = strings.NewReader("")
 		for _, args := range [][]string{
 			{"resize", id, "--by", "1", "--wait"}, {"resize", id, "--to", "1"}, {"groups"}, {"nodes"}, {"template", id}, {"doctor"}, {"watch"},
