@@ -51,6 +51,10 @@ func (d *driver) members(ctx context.Context) (map[string][]instance, error) {
 		if i.Status == "no_capacity" {
 			d.shortages.noteLate(offer{i.Type, i.Location, i.Spot}, lenient.Time(i.Created))
 		}
+		if g := d.groups[i.tag(groupTag)]; g != nil {
+			// The create has had its answer. If the instance goes now, it may have run.
+			g.unanswered.drop(serialOf(i.Hostname))
+		}
 		if i.discontinued() && time.Since(lenient.Time(i.Created)) > lag {
 			continue
 		}

@@ -27,6 +27,12 @@ func (r *record) add(keys ...string) {
 	}
 }
 
+func (r *record) drop(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.added, key)
+}
+
 func (r *record) addedSince(then time.Time) bool {
 	for _, added := range r.current() {
 		if !added.Before(then) {
