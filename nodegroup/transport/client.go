@@ -5,14 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"time"
 )
-
-// MaxReplySize is the largest body, in bytes, that a call accepts or sends.
-const MaxReplySize = 64 << 20
 
 // Config describes how to talk to one cloud. Every field is optional, and its
 // functions are called concurrently.
@@ -133,16 +129,4 @@ func requestBody(req *http.Request) ([]byte, error) {
 		return nil, nil
 	}
 	return readAndClose(req.Body)
-}
-
-func readAndClose(body io.ReadCloser) ([]byte, error) {
-	defer body.Close() //nolint:errcheck // It was only read.
-	data, err := io.ReadAll(io.LimitReader(body, MaxReplySize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > MaxReplySize {
-		return nil, errOversized
-	}
-	return data, nil
 }

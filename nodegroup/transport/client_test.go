@@ -4,6 +4,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,6 +58,28 @@ func TestMalformedRequestsAreFinalAndUnsent(t *testing.T) {
 type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestAReplyWithTooManyItemsIsRefused(t *testing.T) {
+	list := func(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	object := "{" + strings.Repeat(`"":0,`, 90_000) + `"":0}`
+	for name, c := range map[string]struct {
+		body    string
+		refused bool
+	}{
+		"the longest list": {list("{}", maxInOneList), false},
+		"commas in text":   {list(`"\",`+strings.Repeat("[,", 1000)+`\\"`, 1000), false},
+		"one list":         {`{"items":` + list("{}", maxInOneList+1) + "}", true},
+		"many lists":       {list(list("0", 1000), 1000), true},
+		"many keys":        {list(object, 50), true},
+	} {
+		client, _ := newClient(t, Config{}, stream(200, strings.NewReader(c.body)))
+		if err := do(t.Context(), client, Read); c.refused {
+			assert.ErrorIs(t, err, errOversized, name)
+		} else {
+			assert.NoError(t, err, name)
+		}
+	}
+}
 
 func TestAnOversizedReplyIsNotRetried(t *testing.T) {
 	client, cloud := newClient(t, Config{}, stream(200, endless{}))

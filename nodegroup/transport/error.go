@@ -16,7 +16,6 @@ var (
 	errNoTurn         = errors.New("not sent: the rate limit allows no request before the deadline")
 	errAttemptTimeout = errors.New("no complete reply within the attempt timeout")
 	errRedirect       = errors.New("redirects are not followed")
-	errOversized      = fmt.Errorf("body is larger than %d MiB", MaxReplySize>>20)
 )
 
 // Error is the error of every failed call.

@@ -56,6 +56,9 @@ func (c *call) exchange(req *http.Request) exchange {
 		if resp.Body != nil {
 			result.body, err = readAndClose(resp.Body)
 		}
+		if tooMany := checkItems(result.body); tooMany != nil {
+			result.body, err = nil, tooMany
+		}
 	} else {
 		// A custom transport may not trace, so silence alone proves nothing.
 		result.unsent = !connected.Load() && (dialing.Load() || isDialError(err) || isTLSMismatch(err))
