@@ -72,6 +72,8 @@ func TestDataCrunchProvidersFilesAndFlags(t *testing.T) {
 		{file("datacrunch-io-config"), "cpu-workers", flags.Verda[:3], 0, 50, `"value":"datacrunch-location"`},
 	} {
 		cloud := datacrunchsim.Face.Open()
+		// The cloud had these when the files were written.
+		datacrunchsim.AccountOf(cloud).AddImages("ubuntu-24.04-cuda-12.8-open-docker", "24.04.kubernetes1.31.1.cuda12.9.qcow2")
 		for name, value := range map[string]string{
 			"DATACRUNCH_CLIENT_ID": datacrunchsim.ClientID, "DATACRUNCH_CLIENT_SECRET": cloud.Secret(), "DATACRUNCH_CLUSTER_NAME": "c",
 			"VERDA_BASE_URL": sim.URL + datacrunchsim.BasePath, "VERDA_CLIENT_ID": "", "VERDA_CLIENT_SECRET": "",

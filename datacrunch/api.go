@@ -18,7 +18,9 @@ import (
 
 type api struct {
 	endpoint
-	session *session
+	// These differ only in what they make of an error reply.
+	orders, deletes, scripts endpoint
+	session                  *session
 }
 
 type endpoint struct {
@@ -38,9 +40,14 @@ func newAPI(config Config, base transport.Config) (_ *api, err error) {
 	if err != nil {
 		return nil, err
 	}
-	base.Decode, base.Sign, base.Reauth = decodeError, session.sign, session.forget
-	client, err := transport.New(base)
-	return &api{endpoint{client, config.APIURL}, session}, err
+	base.Sign, base.Reauth = session.sign, session.forget
+	with := func(decode func(transport.Reply) (transport.Verdict, error)) endpoint {
+		base.Decode = decode
+		// It fails only on settings, with which the session's client has been made already.
+		client, _ := transport.New(base)
+		return endpoint{client, config.APIURL}
+	}
+	return &api{with(decodeError), with(decodeOrderError), with(decodeDeleteError), with(decodeScriptError), session}, nil
 }
 
 type request struct {
@@ -91,9 +98,9 @@ func list[T any](ctx context.Context, a *api, op, path string) ([]T, http.Header
 }
 
 // create returns the new object's ID.
-func (a *api) create(ctx context.Context, r request) (string, error) {
+func (e endpoint) create(ctx context.Context, r request) (string, error) {
 	r.method, r.replay = http.MethodPost, transport.Once
-	reply, err := a.do(ctx, r)
+	reply, err := e.do(ctx, r)
 	if err != nil {
 		return "", err
 	}

@@ -44,6 +44,7 @@ func TestBadGroups(t *testing.T) {
 		"no such file":         {Script: Script{File: "absent.sh"}},
 		"it is empty":          {Script: Script{File: saved(t, "\n")}},
 		"sh or bash":           {Script: Script{Inline: "#cloud-config\nruncmd: []"}},
+		":2: it is not UTF-8":  {Script: Script{File: saved(t, "#!/bin/sh\n# caf\xe9\necho join\n")}},
 		"the cloud takes":      {Script: Script{Inline: strings.Repeat("x", maxScriptSize)}},
 		"needs $ACCESS_TOKEN":  {Script: Script{Inline: `curl -H "Authorization: Bearer ${ACCESS_TOKEN}"`}},
 		`key "Nope"`:           {Script: Script{Inline: "{{.Nope}}", Template: true}},

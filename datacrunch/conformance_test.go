@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
+	"github.com/nodegroupkit/nodegroupkit/internal/checkup"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -61,20 +61,20 @@ func leaksAfterRestarts(face sim.Face, cloud *sim.Cloud) []string {
 		return leaks
 	}
 	report := leftoversOf(cloud)
-	if report.Err != nil {
-		return append(leaks, report.Err.Error())
+	if report.VolumesErr != nil {
+		return append(leaks, report.VolumesErr.Error())
 	}
 	return slices.DeleteFunc(leaks, func(leak string) bool {
-		return slices.ContainsFunc(report.Volumes, func(v leftovers.Volume) bool { return strings.HasPrefix(leak, "volume "+v.Name+" is ") })
+		return slices.ContainsFunc(report.Volumes, func(v checkup.Volume) bool { return strings.HasPrefix(leak, "volume "+v.Name+" is ") })
 	})
 }
 
-func leftoversOf(cloud *sim.Cloud) (report leftovers.Report) {
+func leftoversOf(cloud *sim.Cloud) (report checkup.Report) {
 	client, err := New(configOf(cloud, nodegroup.SecretValue(cloud.Secret())), nodegroup.WithHTTPClient(cloud.HTTPClient()))
 	if err == nil {
-		err = client.Refresh(leftovers.Ask(context.Background(), &report))
+		err = client.Refresh(checkup.Ask(context.Background(), &report))
 	}
-	report.Err = errors.Join(err, report.Err)
+	report.VolumesErr = errors.Join(err, report.VolumesErr)
 	return report
 }
 

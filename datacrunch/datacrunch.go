@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
+	"github.com/nodegroupkit/nodegroupkit/internal/checkup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -72,8 +72,9 @@ func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.R
 	if err != nil {
 		return nil, err
 	}
-	if report := leftovers.Asked(ctx); report != nil {
-		*report = d.leftovers(ctx)
+	if report := checkup.Asked(ctx); report != nil {
+		report.Settings = d.checkSettings(ctx)
+		report.Volumes, report.VolumesErr = d.leftovers(ctx)
 	}
 	earlier := map[string]map[string]*instance{}
 	for _, known := range hints.Known {
@@ -99,6 +100,8 @@ func (d *driver) reading(name string, members []instance, earlier map[string]*in
 		// Its machines bill all the same, so they must stay in sight.
 		h.group = &group{Group: Group{Name: name, ProviderID: FormVerdacloud}}
 		reading.ReadOnly = "machines are tagged for it, but the configuration does not define it"
+	} else if flaws := h.group.flaws(); len(flaws) > 0 {
+		reading.CannotGrow, reading.Misconfigured = flaws[0].Fault, true
 	}
 	reading.MinSize, reading.MaxSize, reading.Autoscaled = h.group.MinSize, h.group.MaxSize, h.group.MaxSize > 0
 	for n := range members {

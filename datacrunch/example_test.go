@@ -20,7 +20,7 @@ func Example() {
 		Groups: []datacrunch.Group{{
 			Name: "h100", MaxSize: 8,
 			InstanceType: "1H100.80S.30V", Locations: []string{"FIN-01", "FIN-03"}, Purchase: datacrunch.PreferSpot,
-			Image: "ubuntu-24.04", SSHKeyIDs: []string{datacrunchsim.SSHKeyID},
+			Image: "24.04.base", SSHKeyIDs: []string{datacrunchsim.SSHKeyID},
 			Script: datacrunch.Script{Inline: `echo "joining as $PROVIDER_ID"`},
 		}},
 	}

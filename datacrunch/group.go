@@ -55,7 +55,7 @@ type Group struct {
 // Volume is an extra disk.
 type Volume struct {
 	SizeGB int `json:"sizeGB" yaml:"sizeGB"`
-	// Type is "NVMe", the default, or "HDD".
+	// Type defaults to "NVMe", which is the only one that the cloud still makes.
 	Type string `json:"type" yaml:"type"`
 }
 
@@ -75,7 +75,7 @@ var spotOrder = map[Purchase][]bool{OnDemand: {false}, Spot: {true}, PreferSpot:
 // Pricing is how an on-demand instance is billed.
 type Pricing string
 
-// The pricing options.
+// The pricing options. The cloud now sells only at a fixed price.
 const (
 	FixedPrice   Pricing = "fixed"
 	DynamicPrice Pricing = "dynamic"

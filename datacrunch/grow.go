@@ -135,7 +135,7 @@ func (g *growth) create(ctx context.Context, o offer) (nodegroup.Machine, error)
 		order.Volumes = append(order.Volumes, volumeOrder{group.volumeName(order.Hostname, strconv.Itoa(n+1)), v.SizeGB, v.Type, onEviction})
 	}
 
-	id, err := g.driver.api.create(ctx, request{op: "create instance", path: "/instances", body: order})
+	id, err := g.driver.api.orders.create(ctx, request{op: "create instance", path: "/instances", body: order})
 	if inDoubt(err) {
 		group.unanswered.add(serialOf(order.Hostname))
 	} else if err != nil {

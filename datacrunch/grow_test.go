@@ -69,7 +69,7 @@ func TestALostReplyMakesNoSecondMachine(t *testing.T) {
 	for name, fault := range map[string]sim.Fault{
 		"lost":            {Effect: sim.LoseReply},
 		"a bare 503":      {Effect: sim.FailAfter, Status: http.StatusServiceUnavailable, Body: "<html>No capacity available</html>"},
-		"another 503":     {Effect: sim.FailAfter, Status: http.StatusServiceUnavailable, Body: `{"code":"service_unavailable","message":"Try later"}`},
+		"another 503":     {Effect: sim.FailAfter, Status: http.StatusServiceUnavailable, Body: `{"code":"server_error","message":"Try later"}`},
 		"202 with no ID":  {Effect: sim.FailAfter, Status: http.StatusAccepted, Body: "OK"},
 		"never delivered": {Effect: sim.Drop},
 	} {
@@ -82,6 +82,18 @@ func TestALostReplyMakesNoSecondMachine(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The code is taken for a sure refusal, as other clients take it. That is not verified.
+func TestAMachineThatIsMadeDespiteAShortageCounts(t *testing.T) {
+	inWorld(t, datacrunchsim.Face, Group{}, func(w *world) {
+		w.cloud.Inject(sim.Fault{Match: creates, Effect: sim.FailAfter, Status: http.StatusServiceUnavailable, Body: `{"code":"service_unavailable","message":"Try later"}`})
+		_, err := w.resize(nodegroup.By(1))
+		require.ErrorIs(w, err, nodegroup.ErrNoCapacity)
+		w.settle()
+		w.delete(w.nodes()[0])
+		assert.Empty(w, w.machines())
+	})
 }
 
 func TestAnOutagePutsFewCreatesInDoubt(t *testing.T) {
@@ -135,7 +147,7 @@ func TestFallback(t *testing.T) {
 		PreferSpot:     {spotIn("FIN-02"): 2, spotIn("FIN-01"): 2, onDemandIn("FIN-02"): 1},
 		PreferOnDemand: {onDemandIn("FIN-02"): 2, onDemandIn("FIN-01"): 2, spotIn("FIN-02"): 1},
 	} {
-		inWorld(t, datacrunchsim.Face, Group{Purchase: purchase, Pricing: FixedPrice, Locations: twoLocations, Volumes: []Volume{{SizeGB: 10}}}, func(w *world) {
+		inWorld(t, datacrunchsim.Face, Group{Purchase: purchase, Pricing: FixedPrice, Locations: twoLocations, Volumes: []Volume{{SizeGB: 60}}}, func(w *world) {
 			for _, location := range twoLocations {
 				w.account.SetStock(spotIn(location), 2)
 				w.account.SetStock(onDemandIn(location), 2)
@@ -190,7 +202,7 @@ func TestAShortageIsRememberedBriefly(t *testing.T) {
 }
 
 func TestCapacityThatFailsLate(t *testing.T) {
-	inWorld(t, variant("stock fails late"), Group{Locations: twoLocations, Volumes: []Volume{{SizeGB: 10}}}, func(w *world) {
+	inWorld(t, variant("stock fails late"), Group{Locations: twoLocations, Volumes: []Volume{{SizeGB: 60}}}, func(w *world) {
 		w.cloud.SetStock(gpu, 2, sim.ErrNoStock)
 		nodes := w.boot(3)
 		require.Len(w, nodes, 3)

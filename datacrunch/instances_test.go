@@ -19,7 +19,7 @@ import (
 
 // What this test expects is in users' accounts, and must never change.
 func TestStoredFormat(t *testing.T) {
-	inWorld(t, datacrunchsim.Face, Group{Volumes: []Volume{{SizeGB: 10}}}, func(w *world) {
+	inWorld(t, datacrunchsim.Face, Group{Volumes: []Volume{{SizeGB: 60}}}, func(w *world) {
 		node := w.boot(1)[0]
 		require.Regexp(w, `^gpu-fin-01-[0-9a-f]{10}$`, node.Name)
 		assert.Equal(w, map[string]string{

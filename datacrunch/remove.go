@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -31,7 +30,7 @@ func (h *handle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, e
 		named = nil
 	}
 	deleted, err := h.driver.api.deleteInstance(ctx, i.ID, named)
-	if refused, ok := errors.AsType[*nodegroup.Error](err); ok && !inDoubt(err) && strings.Contains(refused.Message, "Volume ID") {
+	if refused, ok := errors.AsType[*nodegroup.Error](err); ok && !inDoubt(err) && lenient.Mentions(refused.Message, "volume") {
 		// A volume has gone or been detached, which must not keep a GPU billing. Clean-up
 		// deletes those that the instance still has. If they cannot be listed, they stay.
 		listed, _ = h.driver.api.listVolumes(ctx, allVolumes)
@@ -76,7 +75,7 @@ func (g *group) volumesOf(i *instance, listed []volume) (ids []string, hasOS boo
 // deleteInstance is safe to resend: an ID is never reused. deleted is false if the
 // instance had ended already, as one does that a user hibernates.
 func (a *api) deleteInstance(ctx context.Context, id string, volumes []string) (deleted bool, _ error) {
-	reply, err := a.do(ctx, request{op: "delete instance", replay: transport.Idempotent, method: http.MethodPut, path: "/instances", body: struct {
+	reply, err := a.deletes.do(ctx, request{op: "delete instance", replay: transport.Idempotent, method: http.MethodPut, path: "/instances", body: struct {
 		Action    string   `json:"action"`
 		ID        string   `json:"id"`
 		Volumes   []string `json:"volume_ids,omitempty"`
@@ -92,7 +91,7 @@ func (a *api) deleteInstance(ctx context.Context, id string, volumes []string) (
 	_ = lenient.Unmarshal(reply.body, &results) // What is not understood is judged below.
 	for _, result := range results {
 		if result.Status == "error" {
-			verdict, err := errorOf(cmp.Or(result.StatusCode, http.StatusBadRequest), "", result.Error)
+			verdict, err := refusal{status: cmp.Or(result.StatusCode, http.StatusBadRequest), message: result.Error}.judgeDelete()
 			return false, &transport.Error{Op: "delete instance", Verdict: verdict, MaybeApplied: result.StatusCode >= 500, Err: err}
 		}
 	}

@@ -30,7 +30,7 @@ func TestDeletingWhileProvisioningWaits(t *testing.T) {
 
 func TestDeletingAnEvictedInstanceSucceeds(t *testing.T) {
 	for _, face := range datacrunchsim.Variants() {
-		inWorld(t, face, Group{Purchase: Spot, Volumes: []Volume{{SizeGB: 10}}}, func(w *world) {
+		inWorld(t, face, Group{Purchase: Spot, Volumes: []Volume{{SizeGB: 60}}}, func(w *world) {
 			nodes := w.boot(2)
 			w.cloud.Inject(sim.Fault{Match: deletes, Before: func() { w.cloud.Evict(nodes[0].ID) }})
 			_, err := w.client.DeleteNodes(w.Context(), gpu, []nodegroup.NodeRef{{ProviderID: nodes[0].ProviderID}})
@@ -46,7 +46,7 @@ func TestDeletingAnEvictedInstanceSucceeds(t *testing.T) {
 }
 
 func TestADeleteTakesOurVolumesAndLeavesTheUsers(t *testing.T) {
-	inWorld(t, variant("stock fails late"), Group{Volumes: []Volume{{SizeGB: 10}, {SizeGB: 20, Type: "HDD"}}}, func(w *world) {
+	inWorld(t, variant("stock fails late"), Group{Volumes: []Volume{{SizeGB: 60}, {SizeGB: 70, Type: "NVMe"}}}, func(w *world) {
 		nodes := w.boot(1)
 		data := w.account.AddVolume("data", nodes[0].ID)
 		w.delete(nodes...)
@@ -70,6 +70,7 @@ func TestRepliesToADelete(t *testing.T) {
 		`<html>Sign in</html>`:   {http.StatusOK, nodegroup.OutcomeUnknown, 1},
 		`<html>Not found</html>`: {http.StatusNotFound, nodegroup.OutcomeKept, 1},
 		`{"code":"not_found","message":"Cannot PUT /v1/instances"}`:                        {http.StatusNotFound, nodegroup.OutcomeKept, 1},
+		`{"code":"not_found","message":"Instance not found"}`:                              {http.StatusNotFound, nodegroup.OutcomeGoing, 1},
 		`{"code":"not_found","message":"Volume ID doesn't exist"}`:                         {http.StatusNotFound, nodegroup.OutcomeAccepted, 0},
 		`{"code":"invalid_request","message":["Invalid instance id","and another fault"]}`: {http.StatusBadRequest, nodegroup.OutcomeGoing, 1},
 	} {

@@ -75,7 +75,7 @@ func (h *handle) provideScript(ctx context.Context, nodes []nodegroup.Node) (str
 			return s.ID, nil
 		}
 	}
-	id, err := api.create(ctx, request{op: "create script", path: "/scripts", body: map[string]string{"name": name, "script": text}})
+	id, err := api.scripts.create(ctx, request{op: "create script", path: "/scripts", body: map[string]string{"name": name, "script": text}})
 	if sent, ok := errors.AsType[*transport.Error](err); ok {
 		// No machine is in doubt, and the next try finds the script if it was made.
 		sent.MaybeApplied = false

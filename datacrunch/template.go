@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kubelet"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -46,12 +47,14 @@ func (p prices) perHour(spot bool) float64 {
 	return price
 }
 
-func (h *handle) instanceType(ctx context.Context) (instanceType, error) {
-	if h.group.InstanceType == "" {
+var errNoSuchType = errors.New("the cloud has no such instance type")
+
+func (d *driver) instanceType(ctx context.Context, g *group) (instanceType, error) {
+	if g.InstanceType == "" {
 		return instanceType{}, nodegroup.Errorf(errors.ErrUnsupported, "the configuration does not define the group")
 	}
-	types, err := h.driver.types.Get(ctx, "", func(ctx context.Context) (map[string]instanceType, error) {
-		all, _, err := list[instanceType](ctx, h.driver.api, "list instance types", "/instance-types")
+	types, err := d.types.Get(ctx, "", func(ctx context.Context) (map[string]instanceType, error) {
+		all, _, err := list[instanceType](ctx, d.api, "list instance types", "/instance-types")
 		if err == nil && len(all) == 0 {
 			err = nodegroup.Errorf(nodegroup.ErrUnavailable, "the list of instance types is empty")
 		}
@@ -61,9 +64,9 @@ func (h *handle) instanceType(ctx context.Context) (instanceType, error) {
 		}
 		return types, err
 	})
-	found, known := types[h.group.InstanceType]
+	found, known := types[g.InstanceType]
 	if err == nil && !known {
-		err = nodegroup.Errorf(nodegroup.ErrInvalid, "the cloud has no instance type %q", h.group.InstanceType)
+		err = &nodegroup.Error{Kind: nodegroup.ErrInvalid, Message: g.InstanceType, Err: errNoSuchType}
 	}
 	return found, err
 }
@@ -73,11 +76,13 @@ var graceTypes = regexp.MustCompile(`^[0-9]+G[BH][0-9]{3}\b`)
 
 func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
 	g := h.group
-	t, err := h.instanceType(ctx)
+	t, err := h.driver.instanceType(ctx, g)
 	template := nodegroup.Template{
 		InstanceType: g.InstanceType, Region: g.Labels[regionLabel], Zone: g.Labels[zoneLabel], Labels: g.Labels, Taints: g.Taints,
 		Capacity: nodegroup.Resources{MilliCPU: t.CPU.Cores * 1000, Memory: int64(t.Memory.GB * (1 << 30)), Disk: int64(g.DiskGB) << 30},
 	}
+	// The script sets the kubelet up, so only a user's override can tell what else it reserves.
+	template.Reserved = kubelet.Default().Unavailable(template.Capacity)
 	if graceTypes.MatchString(g.InstanceType) {
 		template.Arch = "arm64"
 	}
@@ -92,7 +97,7 @@ func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
 
 // Price is that of the group's first choice of location and purchase.
 func (h *handle) Price(ctx context.Context) (nodegroup.Price, error) {
-	t, err := h.instanceType(ctx)
+	t, err := h.driver.instanceType(ctx, h.group)
 	if err != nil {
 		return nodegroup.Price{}, err
 	}

@@ -189,7 +189,7 @@ func TestNothingIsLeftAfter200Rounds(t *testing.T) {
 	for seed, face := range datacrunchsim.Variants() {
 		t.Run(face.Name, func(t *testing.T) {
 			t.Parallel()
-			inWorld(t, face, Group{Purchase: PreferSpot, Locations: twoLocations, Volumes: []Volume{{SizeGB: 10}}}, func(w *world) {
+			inWorld(t, face, Group{Purchase: PreferSpot, Locations: twoLocations, Volumes: []Volume{{SizeGB: 60}}}, func(w *world) {
 				rng := rand.New(rand.NewPCG(uint64(seed), 0))
 				w.account.AddScript("mine")
 				w.cloud.SetLatency(40 * time.Millisecond)

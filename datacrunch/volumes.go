@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
+	"github.com/nodegroupkit/nodegroupkit/internal/checkup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -88,15 +88,14 @@ func (h *handle) tidyVolumes(ctx context.Context, nodes []nodegroup.Node) error 
 }
 
 // leftovers finds the unused volumes that have the name of a configured group's.
-func (d *driver) leftovers(ctx context.Context) leftovers.Report {
+func (d *driver) leftovers(ctx context.Context) (left []checkup.Volume, _ error) {
 	volumes, err := d.api.unusedVolumes(ctx, detachedVolumes, trashedVolumes)
-	report := leftovers.Report{Err: err}
 	for _, v := range volumes {
 		for _, g := range d.groups {
 			if g.volumeSerial(v.Name) != "" {
-				report.Volumes = append(report.Volumes, leftovers.Volume{Group: g.Name, ID: v.ID, Name: v.Name, GB: v.GB, Trashed: v.trashed()})
+				left = append(left, checkup.Volume{Group: g.Name, ID: v.ID, Name: v.Name, GB: v.GB, Trashed: v.trashed()})
 			}
 		}
 	}
-	return report
+	return left, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-var withData = Group{Volumes: []Volume{{SizeGB: 10}}}
+var withData = Group{Volumes: []Volume{{SizeGB: 60}}}
 
 func (w *world) volumeIDs() (ids []string) {
 	for _, v := range w.account.Volumes() {
@@ -74,6 +74,18 @@ func TestVolumesThatAUserHasKeptStay(t *testing.T) {
 
 func TestVolumesOfAMachineThatRanUnseenStay(t *testing.T) {
 	inWorld(t, datacrunchsim.Face, withData, func(w *world) {
+		w.grow(1)
+		w.settle()
+		volumes := w.volumeIDs()
+		w.account.Hibernate(w.machines()[0].ID)
+		w.run()
+		assert.Equal(w, volumes, w.volumeIDs())
+	})
+}
+
+func TestVolumesOfAMachineThatCameAfterALostReplyStay(t *testing.T) {
+	inWorld(t, datacrunchsim.Face, withData, func(w *world) {
+		w.cloud.Inject(sim.Fault{Match: creates, Effect: sim.LoseReply})
 		w.grow(1)
 		w.settle()
 		volumes := w.volumeIDs()

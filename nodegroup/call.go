@@ -210,7 +210,10 @@ func (g *groupState) refusalError(refusal ledger.Refusal) *Error {
 	case ledger.UnknownSlot:
 		failure.Kind = ErrInvalid
 	case ledger.CannotGrow:
-		if short := g.reading.Failure.Reason; short == ReasonNoCapacity || short == ReasonQuota {
+		switch short := g.reading.Failure.Reason; {
+		case g.reading.Misconfigured:
+			failure.Kind = ErrInvalid
+		case short == ReasonNoCapacity || short == ReasonQuota:
 			failure.Kind = short.kind()
 		}
 	default:

@@ -68,6 +68,9 @@ type Reading struct {
 	Pending string
 	// Failure, if not zero, is why the cloud cannot fill the group's slots now.
 	Failure Failure
+	// Misconfigured says that CannotGrow lasts until the user changes a setting, so that a
+	// growth is [ErrInvalid] and not [ErrBusy].
+	Misconfigured bool
 	// Untidy says that the handle's [Tidier] has work to do.
 	Untidy bool
 	// Handle acts on the group as it was read. It is needed beside Err too.

@@ -22,15 +22,11 @@ clouds:
       maxSize: 8
       instanceType: 1H100.80S.30V
       purchase: preferSpot
-      image: ubuntu-24.04-cuda-12.8-open-docker
+      image: 24.04.cuda12.9.docker
       diskGB: 200
       labels: {example.com/pool: gpu}
       taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]
     - name: cpu
       maxSize: 20
       instanceType: CPU.4V.16G
-      image: ubuntu-24.04
-  groups:
-    h100:
-      template:
-        reserved: {memory: 4Gi, ephemeral-storage: 40Gi}
+      image: 24.04.base

@@ -27,6 +27,7 @@ type Account struct {
 	scripts   []Script
 	// stock limits single offers. The fleet's stock for a group holds as well.
 	stock                     map[Offer]int
+	moreImages                []string
 	scriptQuota, storageQuota int
 	damage                    []string
 }
@@ -53,6 +54,9 @@ func (q quirks) handler(cloud *sim.Cloud) http.Handler {
 	for route, serve := range map[string]func(http.ResponseWriter, *http.Request) *refusal{
 		"POST /oauth2/token":   a.logIn,
 		"GET /instance-types":  listTypes,
+		"GET /images":          a.listImages,
+		"GET /locations":       listLocations,
+		"GET /ssh-keys":        listSSHKeys,
 		"GET /instances":       a.listInstances,
 		"POST /instances":      a.createInstance,
 		"PUT /instances":       a.deleteInstance,

@@ -3,6 +3,7 @@ package datacrunchsim
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 )
@@ -21,6 +22,51 @@ var instanceTypes = []instanceType{
 }
 
 var locations = []string{"FIN-01", "FIN-02", "FIN-03"}
+
+// retiredImages are still in a type's supported_os, but can no longer be booted.
+var retiredImages = []string{"ubuntu-24.04", "ubuntu-24.04-cuda-12.8-open-docker"}
+
+func (t instanceType) images() []string {
+	if t.gpus == 0 {
+		return []string{Image}
+	}
+	return []string{Image, "24.04.cuda12.9.docker"}
+}
+
+// imagesOf returns the images that a type can boot, or with "" all of them.
+func (a *Account) imagesOf(name string) []string {
+	at := slices.IndexFunc(instanceTypes, func(t instanceType) bool { return t.name == name })
+	return append(instanceTypes[max(at, 0)].images(), a.moreImages...)
+}
+
+// AddImages lets every type boot these images too.
+func (a *Account) AddImages(images ...string) {
+	defer a.lock()()
+	a.moreImages = append(a.moreImages, images...)
+}
+
+func (a *Account) listImages(w http.ResponseWriter, r *http.Request) *refusal {
+	images := []sim.Object{}
+	for n, image := range a.imagesOf(r.URL.Query().Get("instance_type")) {
+		images = append(images, sim.Object{"id": fmt.Sprintf("55555555-5555-4555-8555-%012d", n), "image_type": image, "name": "Ubuntu " + image, "is_default": n == 0})
+	}
+	sim.WriteJSON(w, http.StatusOK, images)
+	return nil
+}
+
+func listLocations(w http.ResponseWriter, _ *http.Request) *refusal {
+	var all []sim.Object
+	for n, code := range locations {
+		all = append(all, sim.Object{"code": code, "name": fmt.Sprint("Finland ", n+1), "country_code": "FI"})
+	}
+	sim.WriteJSON(w, http.StatusOK, all)
+	return nil
+}
+
+func listSSHKeys(w http.ResponseWriter, _ *http.Request) *refusal {
+	sim.WriteJSON(w, http.StatusOK, []sim.Object{{"id": SSHKeyID, "name": "simulated", "key": "ssh-ed25519 AAAA"}})
+	return nil
+}
 
 func listTypes(w http.ResponseWriter, _ *http.Request) *refusal {
 	var types []sim.Object
@@ -45,7 +91,7 @@ func listTypes(w http.ResponseWriter, _ *http.Request) *refusal {
 			"gpu_memory": sim.Object{"description": "", "size_in_gigabytes": 80 * t.gpus},
 			"storage":    sim.Object{"description": "dynamic"},
 			"currency":   "usd", "price_per_hour": fmt.Sprint(t.onDemand), "spot_price": fmt.Sprint(t.spot), "location_prices": prices,
-			"p2p": nil, "display_name": nil, "deploy_warning": nil, "supported_os": []string{Image},
+			"p2p": nil, "display_name": nil, "deploy_warning": nil, "supported_os": append(t.images(), retiredImages...),
 		})
 	}
 	sim.WriteJSON(w, http.StatusOK, types)

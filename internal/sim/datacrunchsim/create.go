@@ -50,11 +50,13 @@ func (a *Account) check(o *order) *refusal {
 		return invalid("Invalid location_code")
 	case a.volumes[o.Image] != nil && o.OSVolume != nil:
 		return invalid("os_volume cannot be set when the image is a volume")
-	case !strings.Contains(o.Image, "24.04"):
+	case !slices.Contains(a.imagesOf(""), o.Image):
+		return &refusal{http.StatusNotFound, "not_found", "Image not found"}
+	case !slices.Contains(a.imagesOf(o.Type), o.Image):
 		return invalid("Operating system is not valid for this instance type")
 	case !hostnames.MatchString(o.Hostname), o.Description == "", len(o.SSHKeys) == 0, len(o.Tags) > 10:
 		return invalid("Invalid hostname, description, ssh_key_ids or tags")
-	case o.Contract != "" && (o.Contract == "SPOT") != o.Spot, !slices.Contains([]string{"", "FIXED_PRICE", "DYNAMIC_PRICE"}, o.Pricing):
+	case o.Contract != "" && (o.Contract == "SPOT") != o.Spot, o.Pricing != "" && o.Pricing != "FIXED_PRICE":
 		return invalid("Invalid contract or pricing")
 	case o.Script != "" && !slices.ContainsFunc(a.scripts, func(s Script) bool { return s.ID == o.Script }):
 		return invalid("Invalid startup script id")
@@ -64,7 +66,7 @@ func (a *Account) check(o *order) *refusal {
 		if v.OnEviction != "" && (!o.Spot || fates[v.OnEviction] == "") {
 			return invalid("on_spot_discontinue is only allowed for spot instances")
 		}
-		if gb += v.Size; v.Name == "" || v.Size <= 0 || (v.Type == "") != (n == 0) {
+		if gb += v.Size; v.Name == "" || v.Size < 50 || n > 0 && v.Type != "NVMe" || n == 0 && v.Type != "" {
 			return invalid("Invalid volume")
 		}
 	}

@@ -18,7 +18,7 @@ const (
 	ClusterName  = "simulated"
 	InstanceType = "1H100.80S.30V"
 	Location     = "FIN-01"
-	Image        = "ubuntu-24.04"
+	Image        = "24.04.base"
 	SSHKeyID     = "33333333-3333-4333-8333-333333333333"
 	// BasePath follows the server's address in the API's URL.
 	BasePath = "/v1"

@@ -108,6 +108,18 @@ func TestDoctorListsVolumesThatAreLeftBilling(t *testing.T) {
 	})
 }
 
+func TestDoctorHoldsSettingsAgainstTheCloud(t *testing.T) {
+	face := datacrunchsim.Face
+	face.Config = func(cloud *sim.Cloud, url string) string {
+		return strings.Replace(datacrunchsim.Face.Config(cloud, url), datacrunchsim.Image, "ubuntu-24.04\n    diskGB: 20", 1)
+	}
+	inWorld(t, face, func(_ *testing.T, w *world) {
+		w.run("doctor").exits(exitFailed).prints(
+			`✗ settings +diskGB is 20`, `✗ settings +ubuntu-24.04 is not among the images that 1H100.80S.30V can boot`,
+			`Choose from \[24.04.base`, `✓ settings +the cloud has its instanceType, locations, sshKeyIDs`)
+	})
+}
+
 func TestDoctorNamesTheOneGroupThatCannotBeRead(t *testing.T) {
 	for status, want := range map[int]string{http.StatusForbidden: "fault permissions", http.StatusInternalServerError: "fault reach"} {
 		inWorld(t, huaweicloudsim.AS, func(t *testing.T, w *world) {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/config"
-	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
+	"github.com/nodegroupkit/nodegroupkit/internal/checkup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -91,9 +91,9 @@ func Examine(ctx context.Context, source config.Source, opts ...nodegroup.Option
 type exam struct {
 	config.Cloud
 	report
-	client    *nodegroup.Client
-	groups    []nodegroup.Group
-	leftovers leftovers.Report
+	client  *nodegroup.Client
+	groups  []nodegroup.Group
+	checkup checkup.Report
 	// answered says that any reply came, and forbidden that one was a 403.
 	answered, forbidden atomic.Bool
 }
@@ -118,7 +118,7 @@ func (e *exam) run(ctx context.Context, opts []nodegroup.Option) {
 	}
 	e.ok("config", "complete")
 	began := time.Now()
-	if e.groups, err = e.client.Groups(leftovers.Ask(ctx, &e.leftovers)); err != nil {
+	if e.groups, err = e.client.Groups(checkup.Ask(ctx, &e.checkup)); err != nil {
 		e.diagnose(err)
 		return
 	}
@@ -126,7 +126,7 @@ func (e *exam) run(ctx context.Context, opts []nodegroup.Option) {
 	e.ok("credentials", "accepted")
 	e.add(Note, "permissions", "", "may list; the right to write cannot be tested by reading (see %s)", e.page())
 	e.checkScope()
-	if err := e.leftovers.Err; err != nil {
+	if err := e.checkup.VolumesErr; err != nil {
 		e.add(Warning, "volumes", "Check the permissions in "+e.page()+".", "cannot tell whether any are left billing: %s", cause(err))
 	}
 

@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/leftovers"
+	"github.com/nodegroupkit/nodegroupkit/internal/checkup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -35,11 +36,13 @@ func (e *exam) examineGroup(ctx context.Context, group nodegroup.Group) report {
 		return g.report
 	}
 	g.checkBounds()
-	g.checkChanges(ctx)
+	if g.checkSettings(e.checkup.Settings) {
+		g.checkChanges(ctx)
+	}
 	g.checkFailures(ctx)
 	g.checkZero(ctx)
 	g.checkPrice(ctx)
-	g.checkLeftovers(e.leftovers.Volumes)
+	g.checkLeftovers(e.checkup.Volumes)
 	return g.report
 }
 
@@ -70,6 +73,28 @@ func (g *groupExam) checkBounds() {
 	default:
 		g.ok("bounds", "%d to %d, target %d", g.MinSize, g.MaxSize, g.TargetSize)
 	}
+}
+
+// checkSettings reports whether an order can work, as far as the driver has found.
+func (g *groupExam) checkSettings(settings []checkup.Setting) (usable bool) {
+	usable = true
+	var right []string
+	for _, s := range settings {
+		switch {
+		case s.Group != g.ID:
+		case s.Err != nil:
+			g.add(Warning, "settings", "Run doctor again in a minute.", "%s cannot be checked: %s", s.Name, cause(s.Err))
+		case s.Fault != "":
+			usable = false
+			g.add(Fault, "settings", s.Fix, "%s", s.Fault)
+		default:
+			right = append(right, s.Name)
+		}
+	}
+	if len(right) > 0 {
+		g.ok("settings", "the cloud has its %s", strings.Join(right, ", "))
+	}
+	return usable
 }
 
 func (g *groupExam) checkChanges(ctx context.Context) {
@@ -150,7 +175,7 @@ func (g *groupExam) checkPrice(ctx context.Context) {
 }
 
 // checkLeftovers lists the volumes that clean-up leaves alone, since a user may want their data.
-func (g *groupExam) checkLeftovers(volumes []leftovers.Volume) {
+func (g *groupExam) checkLeftovers(volumes []checkup.Volume) {
 	for _, v := range volumes {
 		switch {
 		case v.Group != g.ID:
