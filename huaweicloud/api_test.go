@@ -197,7 +197,7 @@ func FuzzReplies(f *testing.F) {
 		p := poolOf(decoded[ccemodel.NodePoolResp](body))
 		require.GreaterOrEqual(t, p.reading(nil, false).MinSize, 0)
 		for _, f := range []ecsmodel.Flavor{decoded[ecsmodel.Flavor](body), {}} {
-			got := p.sized(flavorOf(f)).Merge(p.template("region"))
+			got := p.template("region", flavorOf(f), network{})
 			require.GreaterOrEqual(t, min(got.Capacity.MilliCPU, got.Capacity.Memory, got.Capacity.Disk, got.Capacity.Pods, got.Capacity.GPUs, got.Reserved.Memory), int64(0))
 		}
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kubelet"
 	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -55,15 +56,15 @@ func (h *groupHandle) launched(ctx context.Context) (template nodegroup.Template
 	if err != nil {
 		return template, err
 	}
-	template.Reserved.Memory = evictionMemory
+	template, err = h.leastOf(ctx, strings.Split(val(launch.FlavorRef), ","))
 	for _, disk := range val(launch.Disk) {
 		if val(disk.DiskType).Value() == "SYS" {
 			template.Capacity.Disk = amount(disk.Size) * gib
-			template.Reserved.Disk = evictionDisk(template.Capacity.Disk)
 		}
 	}
-	least, err := h.leastOf(ctx, strings.Split(val(launch.FlavorRef), ","))
-	return least.Merge(template), err
+	// AS knows nothing of Kubernetes, so what the kubelet reserves is for the user to override.
+	template.Reserved = kubelet.Default().Unavailable(template.Capacity)
+	return template, err
 }
 
 // leastOf is what a node has whichever of the flavors AS picks, so that a pod that

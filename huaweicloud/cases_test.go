@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kubelet"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/huaweicloudsim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -54,7 +55,8 @@ func TestAnEmptyASGroupHasAFullTemplate(t *testing.T) {
 		}, template.Labels)
 		assert.Equal(w, []nodegroup.Taint{{Key: "gpu", Value: "yes", Effect: "NoSchedule"}, long}, template.Taints)
 		assert.Equal(w, "nvidia-t4", template.GPUType)
-		assert.Equal(w, nodegroup.Resources{MilliCPU: 8000, Memory: 32*gib - 100*mib, Disk: 36 * gib, Pods: 110, GPUs: 1}, template.Allocatable())
+		assert.Equal(w, nodegroup.Resources{MilliCPU: 8000, Memory: 32 * gib, Disk: 40 * gib, Pods: 110, GPUs: 1}, template.Capacity)
+		assert.Equal(w, kubelet.Default().Unavailable(template.Capacity), template.Reserved)
 	})
 }
 

@@ -176,7 +176,7 @@ func FuzzCloudConfig(f *testing.F) {
 	f.Add(cleanFile)
 	f.Add("[Global]\nsecret-key=\"\"\"a\n[x\n=`")
 	f.Fuzz(func(t *testing.T, content string) {
-		if _, err := parseCloudConfig("file", []byte(content + "\n" + secret + "\n")); err != nil {
+		if _, err := parseCloudConfig("file", []byte(content+"\n"+secret+"\n")); err != nil {
 			require.NotContains(t, strings.ToLower(err.Error()), strings.ToLower(secret))
 		}
 	})

@@ -93,7 +93,7 @@ func cards(text *string) []card { return *decodeLeniently[[]card]([]byte(val(tex
 // amount is a size that may be missing or unreadable, and is 0 then.
 func amount(n *int32) int64 { return max(int64(val(n)), 0) }
 
-// count is a small amount that comes as text.
+// count is an amount that comes as text. It is 0 if it is unreadable or absurd.
 func count(text string) int64 {
 	n, err := strconv.ParseUint(text, 10, 16)
 	if err != nil {

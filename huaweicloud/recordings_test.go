@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kubelet"
 	"github.com/nodegroupkit/nodegroupkit/internal/reference"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/huaweicloudsim"
@@ -33,9 +34,14 @@ func TestRecordedCCE(t *testing.T) {
 
 	shown := poolOf(recorded[ccemodel.NodePoolResp](t, "cce_show_nodepool.json"))
 	flavor := flavorOf((*recorded[ecsmodel.ListFlavorsResponse](t, "ecs_list_flavors.json").Flavors)[0])
-	template := shown.sized(flavor).Merge(shown.template("eu-de"))
-	assert.Equal(t, nodegroup.Resources{MilliCPU: 7910, Memory: (16384 - 800 - 1700 - 100) * mib, Disk: 9 * gib, Pods: 100}, template.Allocatable())
-	assert.Equal(t, map[string]string{"cce.cloud.com/cce-nodepool": "test-nodepool", "test-k8stag": "test"}, template.Labels)
+	template := shown.template("eu-de", flavor, network{})
+	allocatable := template.Allocatable()
+	assert.Equal(t, []int64{7910, kubelet.MemoryCapacity(16*gib) - (800+1700+100)*mib, 100}, []int64{allocatable.MilliCPU, allocatable.Memory, allocatable.Pods})
+	assert.EqualValues(t, 10*gib, template.Capacity.Disk)
+	assert.Subset(t, template.Labels, map[string]string{
+		"cce.cloud.com/cce-nodepool": "test-nodepool", "test-k8stag": "test", "os.name": "EulerOS_2.0_SP5",
+		"node.kubernetes.io/container-engine": "docker", "node.kubernetes.io/subnetid": "3d6f5dc2-caf7-4a06-b4ac-11a3a5a49cdd",
+	})
 	assert.Equal(t, []nodegroup.Taint{{Key: "test-taints", Value: "test", Effect: "NoSchedule"}}, template.Taints)
 
 	machine := machineOfNode((*recorded[ccemodel.ListNodesResponse](t, "cce_list_nodes.json").Items)[0])

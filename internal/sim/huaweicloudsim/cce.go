@@ -51,7 +51,7 @@ func (c cce) find(w http.ResponseWriter, r *http.Request, id string) (sim.Group,
 func getCluster(w http.ResponseWriter, r *http.Request) {
 	sim.WriteJSON(w, http.StatusOK, sim.Object{
 		"kind": "Cluster", "apiVersion": "v3", "metadata": sim.Object{"name": "simulated", "uid": r.PathValue("cluster")},
-		"spec":   sim.Object{"category": "CCE", "version": "v1.33", "containerNetwork": sim.Object{"mode": "overlay_l2"}},
+		"spec":   sim.Object{"category": "CCE", "version": "v1.33", "containerNetwork": sim.Object{"mode": "overlay_l2"}, "hostNetwork": sim.Object{"subnet": Subnet}},
 		"status": sim.Object{"phase": "Available"},
 	})
 }

@@ -18,6 +18,7 @@ const (
 	ClusterID = "33333333-3333-4333-8333-333333333333"
 	Region    = "cn-north-4"
 	Zone      = "cn-north-4a"
+	Subnet    = "77777777-7777-4777-8777-777777777777"
 	// Flavor has 4 vCPUs and 8 GiB.
 	Flavor = "s7.xlarge.2"
 
