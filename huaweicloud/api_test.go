@@ -165,11 +165,12 @@ func TestAListThatIsNoArrayIsAnError(t *testing.T) {
 		for _, body := range append(bodies, ``, `null`, `[]`, `{}`, `{"items":[`) {
 			simulate(t, face, sized(1), func(w *world) {
 				w.answer(path, body)
-				require.ErrorContains(w, w.client.Refresh(w.ctx), errHollow.Error(), body)
+				require.ErrorContains(w, w.client.Refresh(w.ctx), errHollow.Error(), "%.50s", body)
 			})
 		}
 	}
-	refused(huaweicloudsim.CCE, "/nodes", `{"kind":"List"}`, `{"kind":"List","items":{}}`, `{"kind":"List","items":"none"}`, `{"items":[]}`)
+	refused(huaweicloudsim.CCE, "/nodes", `{"kind":"List"}`, `{"kind":"List","items":{}}`, `{"kind":"List","items":"none"}`, `{"items":[]}`,
+		`{"kind":"List","items":[`+strings.Repeat(`5,`, longestList)+`5]}`)
 	refused(huaweicloudsim.AS, "/list", `{"scaling_group_instances":[]}`, `{"total_number":"many","scaling_group_instances":[]}`, `{"total_number":0}`)
 }
 

@@ -8,6 +8,9 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/core/utils"
 )
 
+// longestList is far above any page. It bounds the work that a broken reply can cause.
+const longestList = 10_000
+
 // decodeLeniently reads a reply that the SDK could not. The SDK fails a whole list over
 // one field whose type differs from its model, as happens between regions and sister
 // clouds. It also cannot tell a missing list from null, which Huawei sends for an empty one.
@@ -35,7 +38,7 @@ func fit(value any, t reflect.Type) any {
 		}
 		return nil
 	case []any:
-		if t.Kind() == reflect.Slice {
+		if t.Kind() == reflect.Slice && len(value) <= longestList {
 			for i := range value {
 				if !decodes(value[i], reflect.New(t.Elem()).Interface()) {
 					value[i] = fit(value[i], t.Elem())
