@@ -9,6 +9,33 @@ type indexedNode struct {
 	aliases []string
 }
 
+// earlierEntries finds a group's entries from its last snapshot. Most nodes are where they
+// were, which in a large group is much quicker to see than to look up.
+type earlierEntries struct {
+	// left has nil in the places of those that have been taken.
+	left   []*indexedNode
+	places map[string]int
+}
+
+// take returns the entry of the node that is now at this place, or nil if it is new.
+func (x *earlierEntries) take(at int, id string) (e *indexedNode) {
+	if found := at < len(x.left) && x.left[at] != nil && x.left[at].node.ID == id; !found {
+		if x.places == nil {
+			x.places = make(map[string]int, max(0, len(x.left)-at))
+			for i, e := range x.left {
+				if e != nil {
+					x.places[e.node.ID] = i
+				}
+			}
+		}
+		if at, found = x.places[id]; !found {
+			return nil
+		}
+	}
+	e, x.left[at] = x.left[at], nil
+	return e
+}
+
 // index finds nodes in every group. A key may have several: clouds do not
 // promise that names, or IDs made of them, are unique.
 type index struct {

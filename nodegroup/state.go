@@ -42,7 +42,7 @@ type groupState struct {
 	// group and nodes are the ledger's view in public types. nodes is never changed in place.
 	group    Group
 	nodes    []Node
-	entries  map[string]*indexedNode
+	entries  []*indexedNode
 	moving   bool
 	snapshot *GroupSnapshot
 
@@ -152,11 +152,11 @@ func (g *groupState) publish() {
 	}
 	g.group.TargetSize, g.group.CannotShrink = view.Size, view.CannotShrink
 	g.nodes = make([]Node, len(view.Nodes))
-	entries := make(map[string]*indexedNode, len(view.Nodes))
+	entries, earlier := make([]*indexedNode, len(view.Nodes)), earlierEntries{left: g.entries}
 	for i := range view.Nodes {
 		node := &g.nodes[i]
 		aliases := g.fromLedger(&view.Nodes[i], node)
-		e := g.entries[node.ID]
+		e := earlier.take(i, node.ID)
 		if node.State == StateFailed && (e == nil || e.node.State != StateFailed) {
 			g.c.failures = append(g.c.failures, *node)
 		}
@@ -164,10 +164,10 @@ func (g *groupState) publish() {
 			e = &indexedNode{group: g}
 		}
 		g.c.nodes.set(e, node, aliases)
-		entries[node.ID] = e
+		entries[i] = e
 	}
-	for id, e := range g.entries {
-		if entries[id] == nil {
+	for _, e := range earlier.left {
+		if e != nil {
 			g.c.nodes.remove(e)
 		}
 	}

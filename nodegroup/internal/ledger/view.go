@@ -37,13 +37,14 @@ func (g Group) View() View {
 	if !g.observed() {
 		return View{}
 	}
-	view := View{Size: g.size(), Nodes: make([]Node, 0, g.size()), CannotShrink: cmp.Or(g.reading.CannotShrink, g.surplus(), g.stuckBesideFailure())}
+	view := View{Size: g.size(), Nodes: make([]Node, 0, len(g.machines)+len(g.slots)), CannotShrink: cmp.Or(g.reading.CannotShrink, g.surplus(), g.stuckBesideFailure())}
 	for i := range g.machines {
 		m := &g.machines[i]
 		// A failed slot stands in for the deleting machine whose ID it has.
-		if _, hasSlot := g.slotIndex[m.ID]; m.live() || !hasSlot {
-			node, _ := g.node(m.ID)
-			view.Nodes = append(view.Nodes, node)
+		if at, hasSlot := g.slotIndex[m.ID]; !hasSlot {
+			view.Nodes = append(view.Nodes, g.machineNode(m))
+		} else if m.live() {
+			view.Nodes = append(view.Nodes, g.slotNode(&g.slots[at]))
 		}
 	}
 	for i := range g.slots {
@@ -79,14 +80,13 @@ func (g *Group) node(id string) (Node, bool) {
 	if m == nil {
 		return Node{}, false
 	}
-	node := g.machineNode(m)
-	node.Failure = Failure{}
-	return node, true
+	return g.machineNode(m), true
 }
 
+// machineNode leaves the failure out, since a node has that of its slot.
 func (g *Group) machineNode(m *Machine) Node {
 	node := Node{Machine: *m, machineID: m.ID}
-	if m.Listed >= 0 {
+	if node.Failure = (Failure{}); m.Listed >= 0 {
 		return node
 	}
 	for _, w := range g.writes {
