@@ -12,11 +12,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"reflect"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
+
+// maxReread is the largest reply that is read again after the SDK, which is slow. That is
+// thousands of machines. A larger one has only what the SDK made of it, and says no zeros.
+const maxReread = 4 << 20
 
 var errUnasked = errors.New("not sent: the SDK made this request by itself")
 
@@ -41,9 +44,11 @@ func (r recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	reply.Header = resp.Header
-	reply.body, reply.err = io.ReadAll(resp.Body)
-	resp.Body = io.NopCloser(bytes.NewReader(reply.body))
-	return resp, reply.err
+	body, err := io.ReadAll(resp.Body)
+	if resp.Body = io.NopCloser(bytes.NewReader(body)); len(body) <= maxReread {
+		reply.body = body
+	}
+	return resp, err
 }
 
 // Do runs one generated call, which must use the context that it is given. If the
@@ -62,8 +67,7 @@ func Do[T any](ctx context.Context, op string, replay transport.Replay, call fun
 	case !reply.asked:
 		return result, reply, &nodegroup.Error{Kind: nodegroup.ErrInvalid, Err: err}
 	}
-	salvage(reply.body, reflect.ValueOf(&result).Elem(), salvageDepth)
-	return result, reply, nil
+	return salvage[T](reply.body), reply, nil
 }
 
 // Reply is what the cloud sent. It is not safe for concurrent use.

@@ -92,6 +92,20 @@ func TestSalvageStopsAtItsDepth(t *testing.T) {
 	assert.Equal(t, salvageDepth, depth)
 }
 
+func TestAReplyThatIsOddThroughoutIsGivenUpWhole(t *testing.T) {
+	result, _ := answered(t, `{"id":"a","items":[`+strings.Repeat(`{"id":7},`, salvageSteps/2)+`{"id":"b"}]}`)
+	assert.Zero(t, result)
+}
+
+func TestAHugeReplyIsLeftToTheSDK(t *testing.T) {
+	padding := `"padding":"` + strings.Repeat("x", maxReread) + `"`
+	result, reply := answered(t, `{"id":"a","size":0,`+padding+`}`)
+	assert.Equal(t, "a", result.ID)
+	assert.False(t, reply.SaysZero("a", "size"))
+	result, _ = answered(t, `{"id":"a","created":7,`+padding+`}`)
+	assert.Zero(t, result)
+}
+
 func TestOnlyTheNumberZeroIsZero(t *testing.T) {
 	_, reply := answered(t, `{"limit":0,"items":[{"id":"zero","size":0},{"id":"missing","manager":{"id":"nested","size":0}},
 		{"id":"text","size":"0"},{"id":"null","size":null},{"id":"negative","size":-1},{"id":"list","size":[0]}]}`)
