@@ -69,7 +69,11 @@ func (r *round) passOnFailures(call *call) {
 		case failure.Is(ErrOutcomeUnknown):
 			call.lost, setback = failure, cmp.Or(setback, failure)
 		case mayPass(failure):
-			setback = failure
+			// The soonest counts: a request far back in the limiter's queue is told to wait for
+			// others that may since have dropped out.
+			if setback == nil || setback.Is(ErrOutcomeUnknown) || failure.retryAt.Before(setback.retryAt) {
+				setback = failure
+			}
 		case len(req.calls) > 1 && !r.c.traits.Groupless && r.write.Resends == 0 && !failure.Is(ErrDenied):
 			// The refusal may be for another caller's part.
 			call.wish.Alone = true
