@@ -62,6 +62,7 @@ func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
 	for name, content := range map[string]string{
 		"clean":           everyKey,
 		"from Windows":    "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"),
+		"from old Macs":   strings.ReplaceAll(everyKey, "\n", "\r"),
 		"stray spaces":    "---\n" + strings.ReplaceAll(everyKey, "\n", "  \n") + "\n\n",
 		"no version":      strings.TrimPrefix(everyKey, "version: 1\n"),
 		"a last marker":   everyKey + "---\n",
@@ -89,6 +90,7 @@ func TestEverySharedKeyAsPeopleSaveIt(t *testing.T) {
 				MilliCPU: 3750, Memory: 29 << 29, Disk: 96_072_040_448, Pods: 50, GPUs: 1, Extended: map[string]int64{"example.com/fpga": 2},
 			}, template.Allocatable())
 			assert.Subset(t, template.Labels, map[string]string{"tier": "batch", "kubernetes.io/arch": "arm64", "node.kubernetes.io/instance-type": "big"})
+			assert.Equal(t, "z", template.Labels["failure-domain.beta.kubernetes.io/zone"])
 			assert.Equal(t, []nodegroup.Taint{{Key: "gpu", Value: "true", Effect: "NoSchedule"}}, template.Taints)
 		})
 	}

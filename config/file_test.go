@@ -46,8 +46,10 @@ func TestABadFileNamesTheLineAndKey(t *testing.T) {
 		":25: " + group + ".template.taints[1]: an item of the list is empty":    edited("}]", "}, null]"),
 		":27: a second YAML document begins here":                                everyKey + "---\n" + everyKey,
 		":28: a second YAML document begins here":                                everyKey + "...\n---\n" + everyKey,
-		":27: ":                everyKey + "...\n" + everyKey,
-		": it lists no clouds": "",
+		":4: YAML is indented with spaces":                                       edited("    clusterID", "\tclusterID"),
+		":1: this line has a no-break space":                                     edited("version: 1", "version:\u00a01"),
+		":27: ":                                                                  everyKey + "...\n" + everyKey,
+		": it lists no clouds":                                                   "",
 	} {
 		path := saved(t, content)
 		_, err := open(t, Source{File: path})

@@ -118,6 +118,24 @@ func (t Template) labelled() Template {
 	return Template{Labels: known}.Merge(t)
 }
 
+// olderLabels are the names that most clouds still set beside the well-known ones.
+var olderLabels = map[string]string{
+	"node.kubernetes.io/instance-type": "beta.kubernetes.io/instance-type",
+	"topology.kubernetes.io/region":    "failure-domain.beta.kubernetes.io/region",
+	"topology.kubernetes.io/zone":      "failure-domain.beta.kubernetes.io/zone",
+}
+
+// overridden is Merge for a user's override, in which a label stands for its older name too.
+func (t Template) overridden(over Template) Template {
+	over = over.labelled()
+	for current, older := range olderLabels {
+		if over.Labels[current] != "" && over.Labels[older] == "" && t.Labels[older] != "" {
+			over.Labels[older] = over.Labels[current]
+		}
+	}
+	return t.Merge(over)
+}
+
 // Template implements [NodeGroupClient].
 func (c *Client) Template(ctx context.Context, group string) (Template, error) {
 	handle, settings, err := c.describe(ctx, group)
@@ -131,7 +149,7 @@ func (c *Client) Template(ctx context.Context, group string) (Template, error) {
 	}
 	template := Template{OS: "linux", Arch: "amd64", Capacity: Resources{Pods: 110}}.Merge(described).labelled()
 	if settings.template != nil {
-		template = template.Merge(settings.template.labelled())
+		template = template.overridden(*settings.template)
 	}
 	if template.Capacity.MilliCPU <= 0 || template.Capacity.Memory <= 0 {
 		if err == nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strings"
 )
 
 // DecodeJSON decodes a provider's JSON file, and like the providers ignores unknown keys.
@@ -11,7 +12,9 @@ import (
 func DecodeJSON[T any](name string, content []byte, into *T) error {
 	err := json.Unmarshal(content, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return ErrorAt(name, Line(content, int(wrong.Offset)), wrong.Field, WrongType(wrong.Type.String(), false))
+		// The keys before the last are mixed with the names of Go types.
+		key := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
+		return ErrorAt(name, Line(content, int(wrong.Offset)), key, WrongType(wrong.Type.String(), false))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return ErrorAt(name, Line(content, int(syntax.Offset)-1), "", "it is not JSON: "+syntax.Error())

@@ -39,5 +39,9 @@ func Clean(raw []byte) ([]byte, error) {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxSize>>20)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
+	lineEnd := "\r\n"
+	if !bytes.ContainsRune(text, '\n') {
+		lineEnd = "\r"
+	}
+	return bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n")), err
 }

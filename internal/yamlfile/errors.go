@@ -3,7 +3,9 @@ package yamlfile
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -34,6 +36,22 @@ func (f *file) explain(err error) error {
 		errs = append(errs, f.errorAt(one.Mark.Line, path, reword(one)))
 	}
 	return errors.Join(errs...)
+}
+
+// unseen are the causes of a syntax error that an editor does not show.
+var unseen = map[string]*regexp.Regexp{
+	"YAML is indented with spaces, and this line has a tab":     regexp.MustCompile(`(?m)^ *\t`),
+	"this line has a no-break space, as text from the web does": regexp.MustCompile(`\x{a0}`),
+	"the file must not have a Markdown fence":                   regexp.MustCompile("(?m)^```"),
+}
+
+func (f *file) findUnseen(content []byte) error {
+	for _, cause := range slices.Sorted(maps.Keys(unseen)) {
+		if at := unseen[cause].FindIndex(content); at != nil {
+			return f.errorAt(textfile.Line(content, at[0]), "", cause)
+		}
+	}
+	return nil
 }
 
 var (

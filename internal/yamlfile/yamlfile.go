@@ -46,7 +46,7 @@ func Parse(name string, content []byte) (Place, error) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return Place{}, f.explain(err)
+		return Place{}, errors.Join(f.explain(err), f.findUnseen(content))
 	}
 	return Place{file: f}, f.check()
 }
