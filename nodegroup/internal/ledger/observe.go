@@ -82,6 +82,8 @@ func (g *Group) advance(w *Write, now time.Time) {
 	case w.State == Accepted && g.shows(w):
 		w.becomeSeen(now, g.traits.Lag)
 	case w.ended() || g.recent(w):
+	case w.unanswered() && g.reading.Pending != "":
+		// The target of a group that is changing says nothing of the write.
 	case w.unanswered() && (g.traits.Groupless || g.reading.Target == w.From-w.done()):
 		w.Failure = failureLost
 		w.end(Failed, now)

@@ -201,6 +201,6 @@ func (w *world) runRound(i int) {
 		w.record(i, true)
 	}
 	if w.cloud.lowerOwed(); w.cloud.operation.kind != "" {
-		w.endOperation()
+		w.endOperation(true)
 	}
 }

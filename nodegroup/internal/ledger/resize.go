@@ -22,9 +22,8 @@ func (p *planner) planResize(wish *Wish) {
 	}
 	// What is missing now, another caller has given up. That must not be bought again.
 	if wish.Verb == ResizeBy && p.wasGivenUp(wish.lost.write) {
-		wish.Moved += wish.lost.count
+		wish.Moved, wish.lost = wish.Moved+wish.lost.count, share{}
 	}
-	wish.lost = share{}
 
 	size := p.size() - len(lost)
 	delta := wish.Size - wish.Moved
@@ -147,7 +146,7 @@ func (p *planner) planGrowth(wish *Wish, size, n int) {
 		if wish.Moved == 0 {
 			wish.From += merged
 		}
-		wish.share = share{write: w.ID, first: merged, count: n}
+		wish.share, wish.lost = share{write: w.ID, first: merged, count: n}, share{}
 		w.To += n
 	}
 }

@@ -216,7 +216,7 @@ func (w *world) cloudSteps(add func(what string, fault bool, apply func(*world))
 
 func (w *world) operationSteps(add func(what string, fault bool, apply func(*world))) {
 	operation := w.cloud.operation
-	add("the operation ends", false, (*world).endOperation)
+	add("the operation ends", false, func(w *world) { w.endOperation(true) })
 	add("the operation fails", true, func(w *world) { w.failOperation(false) })
 	if operation.kind == Remove && w.operationOf != noWriter {
 		add("the operation removes the machine, and then fails", true, func(w *world) { w.failOperation(true) })
@@ -229,12 +229,12 @@ func (w *world) operationSteps(add func(what string, fault bool, apply func(*wor
 	}
 }
 
-func (w *world) endOperation() {
-	if m := w.cloud.operation; m.kind != Grow && w.cloud.racesWithFilling(m) {
+func (w *world) endOperation(applies bool) {
+	if m := w.cloud.operation; applies && m.kind != Grow && w.cloud.racesWithFilling(m) {
 		w.usedWindow = slotFills
 	}
 	w.operationOf = noWriter
-	w.cloud.endOperation(true)
+	w.cloud.endOperation(applies)
 }
 
 func (w *world) failOperation(applies bool) {
@@ -242,8 +242,8 @@ func (w *world) failOperation(applies bool) {
 		w.operationFailed[w.operationOf] = true
 	}
 	// Callers were told that it was accepted, and learn from the nodes what came of it.
-	w.inexact, w.operationOf = true, noWriter
-	w.cloud.endOperation(applies)
+	w.inexact = true
+	w.endOperation(applies)
 }
 
 func (w *world) endOwnChange() {
