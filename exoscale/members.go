@@ -133,7 +133,7 @@ func (a *api) update(ctx context.Context, instances []instance, pick func(*insta
 			continue
 		}
 		gets.Go(func() error {
-			i, _, err := get(ctx, "get-instance", a.sdk.GetInstance, v3.UUID(old.ID), func(i v3.Instance) v3.UUID { return i.ID })
+			i, err := get(ctx, "get-instance", a.sdk.GetInstance, v3.UUID(old.ID), func(i *v3.Instance) v3.UUID { return i.ID })
 			if errors.Is(err, nodegroup.ErrNotFound) {
 				// While a pool names it, its place must not look unfilled.
 				i, err = v3.Instance{ID: v3.UUID(old.ID), Name: old.Name, State: v3.InstanceStateDestroyed}, nil

@@ -32,12 +32,10 @@ var refusals = map[v3.OperationReason]error{
 
 // write sends a change, and reads the reply. That is a 200 even if the change has failed.
 func (a *api) write(ctx context.Context, name string, replay transport.Replay, call func(context.Context) (*v3.Operation, error)) (nodegroup.Receipt, error) {
-	op, _, err := send(ctx, name, replay, call)
+	op, err := send(ctx, name, replay, call, func(op *v3.Operation) bool { return op.ID != "" })
 	switch {
 	case err != nil:
 		return nodegroup.Receipt{}, err
-	case op.ID == "":
-		return nodegroup.Receipt{}, nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "the reply is not an operation")
 	case op.State == v3.OperationStateSuccess:
 		return nodegroup.Receipt{}, nil
 	case failed(op):
@@ -48,7 +46,7 @@ func (a *api) write(ctx context.Context, name string, replay transport.Replay, c
 		return nodegroup.Receipt{}, &nodegroup.Error{Kind: kind, Code: failure.Code, Message: failure.Message}
 	}
 	return nodegroup.Receipt{Operation: func(ctx context.Context) (bool, nodegroup.Failure, error) {
-		now, _, err := get(ctx, "get-operation", a.sdk.GetOperation, op.ID, func(op v3.Operation) v3.UUID { return op.ID })
+		now, err := get(ctx, "get-operation", a.sdk.GetOperation, op.ID, func(op *v3.Operation) v3.UUID { return op.ID })
 		switch {
 		case err != nil:
 			return false, nodegroup.Failure{}, err

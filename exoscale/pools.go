@@ -119,7 +119,7 @@ func maxSize(q v3.Quota, size int) int {
 	if q.Limit < 0 {
 		return max(size, unlimited)
 	}
-	return max(size, min(size+int(q.Limit-q.Usage), int(q.Limit)))
+	return max(size, min(size+int(q.Limit-max(q.Usage, 0)), int(q.Limit)))
 }
 
 func (h *handle) reading() nodegroup.Reading {

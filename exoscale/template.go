@@ -52,7 +52,7 @@ func (h *handle) instanceType(ctx context.Context) (v3.InstanceType, error) {
 	}
 	// The list of types can leave out one that a pool uses.
 	return h.instanceTypes.Get(ctx, id.String(), func(ctx context.Context) (v3.InstanceType, error) {
-		machine, _, err := get(ctx, "get-instance-type", h.api.sdk.GetInstanceType, id, func(t v3.InstanceType) v3.UUID { return t.ID })
+		machine, err := get(ctx, "get-instance-type", h.api.sdk.GetInstanceType, id, func(t *v3.InstanceType) v3.UUID { return t.ID })
 		if errors.Is(err, nodegroup.ErrNotFound) {
 			err = nodegroup.Errorf(errors.ErrUnsupported, "Exoscale has no instance type %s: override the group's template", id)
 		}
@@ -66,7 +66,7 @@ func (g *group) template(zone string, machine v3.InstanceType) nodegroup.Templat
 	template := nodegroup.Template{
 		Region: zone, Zone: zone,
 		Capacity: nodegroup.Resources{
-			MilliCPU: machine.Cpus * 1000, Memory: machine.Memory, GPUs: machine.Gpus * devices(nodepool, family),
+			MilliCPU: max(machine.Cpus, 0) * 1000, Memory: max(machine.Memory, 0), GPUs: max(machine.Gpus, 0) * devices(nodepool, family),
 			Disk: max(g.shape().diskGiB, 0) * gibibyte, Pods: max(sdkcall.Value(nodepool.KubeletMaxPods), 0),
 		},
 		// The cloud controller still sets the beta labels.

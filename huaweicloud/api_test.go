@@ -91,6 +91,27 @@ func TestAFailedBatchIsReadBack(t *testing.T) {
 	})
 }
 
+func TestARemovalIsReadBackAfterAServerErrorThatNamesAQuota(t *testing.T) {
+	simulateBoth(t, quirks{}, sized(3), func(w *world) {
+		w.cloud.Inject(sim.Fault{Match: sim.Writes, Effect: sim.FailAfter, Status: http.StatusInternalServerError, Body: `{"error_msg":"Insufficient quota."}`})
+		require.NoError(w, w.delete(w.nodes()[0]))
+		assert.Len(w, w.writes(), 1)
+		w.endsWith(2, 1)
+	})
+}
+
+func TestACountThatCannotBeReadAllowsNoLowerSize(t *testing.T) {
+	for _, face := range []sim.Face{groupWith("status/currentNode", "three").CCE(), groupWith("current_instance_number", "three").AS()} {
+		simulate(t, face, sized(3), func(w *world) {
+			w.answer("/nodes", `{"kind":"List","items":null}`)
+			w.answer("/list", `{"total_number":0,"scaling_group_instances":[]}`)
+			err := w.resize(-1)
+			w.endsWith(3, 0)
+			require.ErrorIs(w, err, nodegroup.ErrUnavailable)
+		})
+	}
+}
+
 func TestASmallBatchThatIsRefusedIsNotSentAgain(t *testing.T) {
 	simulate(t, huaweicloudsim.AS, sized(4), func(w *world) {
 		w.cloud.Inject(sim.Fault{Match: sim.Writes, Effect: sim.Refuse, Status: http.StatusBadRequest, Body: asRefusal("AS.4026")})
@@ -165,13 +186,19 @@ func TestAListThatIsNoArrayIsAnError(t *testing.T) {
 		for _, body := range append(bodies, ``, `null`, `[]`, `{}`, `{"items":[`) {
 			simulate(t, face, sized(1), func(w *world) {
 				w.answer(path, body)
-				require.ErrorContains(w, w.client.Refresh(w.ctx), errHollow.Error(), "%.50s", body)
+				require.ErrorContains(w, w.client.Refresh(w.ctx), incomplete, "%.50s", body)
 			})
 		}
 	}
-	refused(huaweicloudsim.CCE, "/nodes", `{"kind":"List"}`, `{"kind":"List","items":{}}`, `{"kind":"List","items":"none"}`, `{"items":[]}`,
-		`{"kind":"List","items":[`+strings.Repeat(`5,`, longestList)+`5]}`)
+	refused(huaweicloudsim.CCE, "/nodes", `{"kind":"List"}`, `{"kind":"List","items":{}}`, `{"kind":"List","items":"none"}`, `{"items":[]}`)
 	refused(huaweicloudsim.AS, "/list", `{"scaling_group_instances":[]}`, `{"total_number":"many","scaling_group_instances":[]}`, `{"total_number":0}`)
+}
+
+func TestAListFarLongerThanAPageIsAnError(t *testing.T) {
+	simulate(t, huaweicloudsim.CCE, sized(1), func(w *world) {
+		w.answer("/nodes", `{"kind":"List","items":[`+strings.Repeat(`5,`, format.LongestList)+`5]}`)
+		require.ErrorIs(w, w.client.Refresh(w.ctx), nodegroup.ErrUnavailable)
+	})
 }
 
 func TestFlavorsArePaged(t *testing.T) {

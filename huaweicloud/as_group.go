@@ -9,6 +9,7 @@ import (
 	as "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1"
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/as/v1/model"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -18,13 +19,8 @@ func (g group) id() string      { return val(g.ScalingGroupId) }
 func (g group) name() string    { return val(g.ScalingGroupName) }
 func (g group) created() string { return val(g.CreateTime).String() }
 
-// known returns a count that AS always sends, or -1.
-func known(n *int32) int {
-	if n == nil {
-		return -1
-	}
-	return int(*n)
-}
+// known returns one of the format's required numbers, or -1.
+func known(n *int32) int { return sdkcall.Count(val(n)) }
 
 func (g *group) reading() nodegroup.Reading {
 	floor, ceiling := max(known(g.MinInstanceNumber), 0), max(known(g.MaxInstanceNumber), 0)

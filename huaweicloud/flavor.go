@@ -11,6 +11,7 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/ecs/v2/model"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/paging"
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -88,7 +89,7 @@ type card struct {
 }
 
 // cards reads a list of accelerators, which comes as JSON inside a string.
-func cards(text *string) []card { return *decodeLeniently[[]card]([]byte(val(text))) }
+func cards(text *string) []card { return sdkcall.Decode[[]card](format, val(text)) }
 
 // amount is a size that may be missing or unreadable, and is 0 then.
 func amount(n *int32) int64 { return max(int64(val(n)), 0) }

@@ -10,12 +10,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/huaweicloudsim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 const work = "work"
+
+const incomplete = "the reply lacks the data that was asked for"
 
 type quirks = huaweicloudsim.Quirks
 
@@ -118,7 +121,7 @@ func (w *world) answer(path, body string) {
 }
 
 // decoded reads JSON into one of the SDK's types.
-func decoded[T any](text string) T { return *decodeLeniently[T]([]byte(text)) }
+func decoded[T any](text string) T { return sdkcall.Decode[T](format, text) }
 
 // set puts a value at a slash-separated path of a simulated object. A nil value removes it.
 func set(object sim.Object, path string, value any) {

@@ -13,6 +13,7 @@ import (
 	cce "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/cce/v3"
 	ecs "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/ecs/v2"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
@@ -40,7 +41,8 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 		if config.ClusterID != "" {
 			base.Limits = cceLimits
 		}
-		http, err := transport.New(base)
+		client, err := transport.New(base)
+		http := &sdkcall.Transport{Client: client, Format: format}
 		flavors := &flavors{ecs: service[ecs.EcsClient]{http, config.ECSEndpoint, config.ProjectID, ecs.NewEcsClient}}
 		if config.ClusterID != "" {
 			return &cceDriver{config: config, flavors: flavors, cce: service[cce.CceClient]{http, config.CCEEndpoint, config.ProjectID, cce.NewCceClient}}, err
@@ -70,8 +72,10 @@ func countLive(machines []nodegroup.Machine) (live int) {
 // holdsAll refuses a size below the cloud's own count of a group's machines. That count
 // comes with the group, so it shows machines that their list leaves out.
 func holdsAll(size int, counted *int32) error {
-	if int(val(counted)) > size {
-		return nodegroup.Errorf(nodegroup.ErrBusy, "the cloud counts %d machines, more than it lists", *counted)
+	if n := int(val(counted)); n < 0 {
+		return nodegroup.Errorf(nodegroup.ErrUnavailable, "the cloud's count of the machines cannot be read")
+	} else if n > size {
+		return nodegroup.Errorf(nodegroup.ErrBusy, "the cloud counts %d machines, more than it lists", n)
 	}
 	return nil
 }

@@ -1,11 +1,8 @@
 package huaweicloud
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,79 +13,53 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/core/impl"
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/core/request"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
+	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
+// format allows for fields whose type differs from the SDK's model, as happens between
+// regions and sister clouds. AS always sends the required numbers. CCE may leave out a 0.
+var format = sdkcall.Format{
+	Required:    []string{"total_number", "desire_instance_number", "min_instance_number", "max_instance_number"},
+	LooseQuotes: true, LongestList: 5000,
+}
+
 // service runs the generated calls of one of the SDK's clients over our transport.
 type service[Client any] struct {
-	http              *transport.Client
+	http              *sdkcall.Transport
 	endpoint, project string
 	newClient         func(*core.HcHttpClient) *Client
 }
 
-var errHollow = errors.New("the reply lacks the data that was asked for")
-
-// get makes a call that changes nothing. The SDK takes an empty reply for success, so
-// complete says whether the reply has what was asked for.
+// get makes a call that changes nothing. complete says whether the reply has what was asked for.
 func get[Client, Request, Reply any](ctx context.Context, s service[Client], op string, call func(*Client, *Request) (*Reply, error), req *Request, complete func(*Reply) bool) (Reply, error) {
-	reply, body, err := invoke(transport.WithOp(ctx, op, transport.Read), s, call, req)
-	if err == nil && (reply == nil || !complete(reply)) {
-		if reply = decodeLeniently[Reply](body); !complete(reply) {
-			reply, err = nil, errHollow
-		}
-	}
-	return val(reply), err
+	return sdkcall.Do(ctx, op, transport.Read, func(ctx context.Context) (*Reply, error) { return call(s.client(ctx), req) }, complete)
 }
 
-// write makes a call that changes something.
+// write makes a call that changes something. Huawei accepts most with an empty reply.
 func write[Client, Request, Reply any](ctx context.Context, s service[Client], op string, replay transport.Replay, call func(*Client, *Request) (*Reply, error), req *Request) error {
-	_, body, err := invoke(transport.WithOp(ctx, op, replay), s, call, req)
-	switch {
-	case errors.Is(err, errUnchanged):
+	_, err := sdkcall.Do(ctx, op, replay, func(ctx context.Context) (*Reply, error) { return call(s.client(ctx), req) }, func(*Reply) bool { return true })
+	if errors.Is(err, errUnchanged) {
 		return nil
-	case len(body) > 0 && !json.Valid(body):
-		// A proxy's web page is not the cloud's acceptance.
-		return errHollow
 	}
 	return err
 }
 
-// invoke makes a call. A reply that the SDK cannot decode is nil, and is no error.
-//
-// The SDK takes no context, so each call gets a client of its own. It is put together
+// client returns a client for one call, since the SDK takes no context. It is put together
 // without the SDK's builder, which can reach for IAM, a metadata address and the home folder.
-func invoke[Client, Request, Reply any](ctx context.Context, s service[Client], call func(*Client, *Request) (*Reply, error), req *Request) (_ *Reply, body []byte, _ error) {
-	base, err := url.Parse(s.endpoint)
-	if err != nil {
-		return nil, nil, err
-	}
+func (s service[Client]) client(ctx context.Context) *Client {
 	send := roundTripper(func(req *http.Request) (*http.Response, error) {
-		req = req.Clone(ctx)
-		req.URL.Path = base.Path + req.URL.Path // The SDK drops an endpoint's own path.
-		resp, err := s.http.Do(req)
+		base, err := url.Parse(s.endpoint)
 		if err != nil {
 			return nil, err
 		}
-		pergroup.Answered(ctx)
-		body, err = io.ReadAll(resp.Body)
-		// The SDK panics on the body null, and picks other decoders by the reply's headers.
-		plain := &http.Response{StatusCode: resp.StatusCode}
-		if bytes.HasPrefix(body, []byte("{")) {
-			plain.Body = io.NopCloser(bytes.NewReader(body))
-		}
-		return plain, errors.Join(err, resp.Body.Close())
+		req = req.Clone(ctx)
+		req.URL.Path = base.Path + req.URL.Path // The SDK drops an endpoint's own path.
+		return s.http.RoundTrip(req)
 	})
 	client := core.NewHcHttpClient(impl.NewDefaultHttpClient(&config.HttpConfig{RoundTripper: send}))
-	reply, err := call(s.newClient(client.WithEndpoints([]string{s.endpoint}).WithCredential(unsigned{project: s.project})), req)
-	if body != nil {
-		return reply, body, nil
-	}
-	if wrapped, sent := err.(*url.Error); sent { //nolint:errorlint // Only the outermost one is net/http's.
-		err = wrapped.Err
-	}
-	return nil, nil, err
+	return s.newClient(client.WithEndpoints([]string{s.endpoint}).WithCredential(unsigned{project: s.project}))
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -113,12 +84,7 @@ func (u unsigned) ProcessAuthRequest(_ *impl.DefaultHttpClient, req *request.Def
 }
 
 // val reads a field of the SDK's types, nearly all of which are pointers.
-func val[T any](field *T) (value T) {
-	if field != nil {
-		value = *field
-	}
-	return value
-}
+func val[T any](field *T) T { return sdkcall.Value(field) }
 
 // optional leaves an empty parameter out of a request.
 func optional(parameter string) *string {

@@ -20,7 +20,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// These tests show why sdk.go and decode.go stand around the generated calls. Where the SDK
+// These tests show why sdk.go and internal/sdkcall stand around the generated calls. Where the SDK
 // alone stops failing one, that part of them can go.
 
 // plainSDK is the SDK's client as its manual builds it. Each request waits before it leaves.
@@ -58,7 +58,7 @@ func TestTheSDKAlonePanicsOnNull(t *testing.T) {
 
 		w.answer("/nodepools", "null")
 		assert.Panics(w, func() { _, _ = w.plainSDK(0).ListNodePools(listPools) })
-		require.ErrorContains(w, w.client.Refresh(w.ctx), errHollow.Error())
+		require.ErrorContains(w, w.client.Refresh(w.ctx), incomplete)
 	})
 }
 

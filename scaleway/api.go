@@ -2,8 +2,6 @@ package scaleway
 
 import (
 	"context"
-	"errors"
-	"math"
 	"net/http"
 
 	"github.com/scaleway/scaleway-sdk-go/api/instance/v1"
@@ -16,6 +14,8 @@ import (
 )
 
 const pageSize = 100
+
+var format = sdkcall.Format{Required: []string{"size", "total_count"}, LongestList: 10 * pageSize}
 
 // api is the SDK over our transport, for one cluster.
 type api struct {
@@ -40,27 +40,27 @@ func newAPI(config Config, base transport.Config) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
+	sender := doer{&http.Client{Transport: &sdkcall.Transport{Client: client, Format: format}}}
 	// The SDK never sees the key: it would keep it for good, and can print it.
-	sdk, err := scw.NewClient(scw.WithHTTPClient(doer{sdkcall.HTTPClient(client)}), scw.WithAPIURL(config.APIURL), scw.WithoutAuth())
+	sdk, err := scw.NewClient(scw.WithHTTPClient(sender), scw.WithAPIURL(config.APIURL), scw.WithoutAuth())
 	return &api{k8s.NewAPI(sdk), instance.NewAPI(sdk), catalog.NewPublicCatalogAPI(sdk), config.ClusterID, scw.Region(config.Region)}, err
 }
 
-// send runs one of the SDK's calls.
-func send[R, T any](ctx context.Context, op string, replay transport.Replay, call func(*R, ...scw.RequestOption) (*T, error), request *R) (T, *sdkcall.Reply, error) {
-	return sdkcall.Do(ctx, op, replay, func(ctx context.Context) (*T, error) { return call(request, scw.WithContext(ctx)) })
+// send runs one of the SDK's calls. complete says whether the reply has what was asked for.
+func send[R, T any](ctx context.Context, op string, replay transport.Replay, call func(*R, ...scw.RequestOption) (*T, error), request *R, complete func(*T) bool) (T, error) {
+	return sdkcall.Do(ctx, op, replay, func(ctx context.Context) (*T, error) { return call(request, scw.WithContext(ctx)) }, complete)
 }
 
-var errHollow = errors.New("the reply lacks the data that was asked for")
+// isPage requires the total, without which a first page would pass for the whole list.
+func isPage[T any](items []*T, total uint64) bool {
+	return items != nil && sdkcall.Count(total) >= min(len(items), 1)
+}
 
-// pageOf checks a page of a list, and the error of its request. Without its total, a
-// first page would pass for the whole list.
-func pageOf[T any](sent []*T, total uint64, err error) ([]T, int, error) {
-	if err == nil && (sent == nil || total == 0 && len(sent) > 0) {
-		err = errHollow
-	}
+// values makes an empty item of a null one, which still counts towards the total.
+func values[T any](sent []*T) []T {
 	items := make([]T, len(sent))
 	for i, item := range sent {
 		items[i] = sdkcall.Value(item)
 	}
-	return items, int(min(total, math.MaxInt32)), err
+	return items
 }

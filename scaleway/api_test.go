@@ -76,6 +76,27 @@ func TestAPageWithoutItsTotalIsNotTheWholeList(t *testing.T) {
 	})
 }
 
+func TestAnEmptyPageWithoutItsTotalCostsNoNode(t *testing.T) {
+	for _, body := range []string{`{"nodes":[]}`, `{"nodes":[],"total_count":null}`, `{"nodes":[],"total_count":"3"}`, `{"nodes":[],"total_count":-3}`} {
+		inCluster(t, scalewaysim.Face, 3, func(t *testing.T, c cluster) {
+			nodes := func(r sim.Request) bool { return strings.HasSuffix(r.Path, "/nodes") }
+			c.Inject(sim.Fault{Match: nodes, Times: sim.Always, Effect: sim.Refuse, Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body})
+			_, err := c.Resize(t.Context(), "a", nodegroup.By(-1))
+			assert.Empty(t, c.Casualties(), body)
+			require.ErrorIs(t, err, nodegroup.ErrUnavailable, body)
+		})
+	}
+}
+
+func TestAnIDCannotLeadUpThePath(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 2, func(t *testing.T, c cluster) {
+		c.rewrite(`"id":"`+c.Truth("a").Machines[0].ID, `"id":"..`)
+		_, err := c.DeleteNodes(t.Context(), "a", []nodegroup.NodeRef{{ID: ".."}})
+		assert.Empty(t, c.Requests(sim.Writes))
+		require.ErrorIs(t, err, nodegroup.ErrInvalid)
+	})
+}
+
 func TestAnOddServerTypeOrProductCostsNoOther(t *testing.T) {
 	inCluster(t, scalewaysim.Face, 1, func(t *testing.T, c cluster) {
 		c.rewrite(`"ncpus":1`, `"ncpus":0.5`)

@@ -24,11 +24,11 @@ func (a *api) listNodes(ctx context.Context, poolID *string) ([]k8s.Node, error)
 		Created:  func(n k8s.Node) string { return created(n).Format(time.RFC3339) },
 		Fetch: func(ctx context.Context, n, size int) ([]k8s.Node, int, error) {
 			// Newest first puts new nodes on the first page, where they cost no further requests.
-			page, _, err := send(ctx, "list nodes", transport.Read, a.k8s.ListNodes, &k8s.ListNodesRequest{
+			page, err := send(ctx, "list nodes", transport.Read, a.k8s.ListNodes, &k8s.ListNodesRequest{
 				Region: a.region, ClusterID: a.cluster, PoolID: poolID,
 				OrderBy: k8s.ListNodesRequestOrderByCreatedAtDesc, Page: new(int32(n + 1)), PageSize: new(uint32(size)),
-			})
-			return pageOf(page.Nodes, page.TotalCount, err)
+			}, func(r *k8s.ListNodesResponse) bool { return isPage(r.Nodes, r.TotalCount) })
+			return values(page.Nodes), int(page.TotalCount), err
 		},
 	}.Read(ctx)
 	slices.Reverse(nodes)
@@ -66,9 +66,7 @@ func machineOf(n *k8s.Node) nodegroup.Machine {
 
 func (h *handle) Remove(ctx context.Context, ids []string) (nodegroup.Receipt, error) {
 	// The SDK puts IDs into paths as they are.
-	node, _, err := send(ctx, "delete node", transport.Once, h.api.k8s.DeleteNode, &k8s.DeleteNodeRequest{Region: h.api.region, NodeID: url.PathEscape(ids[0])})
-	if err == nil && node.ID == "" {
-		err = errHollow
-	}
+	request := &k8s.DeleteNodeRequest{Region: h.api.region, NodeID: url.PathEscape(ids[0])}
+	_, err := send(ctx, "delete node", transport.Once, h.api.k8s.DeleteNode, request, func(n *k8s.Node) bool { return n.ID != "" })
 	return nodegroup.Receipt{}, err
 }

@@ -15,48 +15,28 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-type pool struct {
-	k8s.Pool
-	// size is -1 if the reply had none. Such a pool is read-only, not empty.
-	size int
-}
-
-// poolOf checks a pool, and the error of its request.
-func poolOf(p k8s.Pool, reply *sdkcall.Reply, err error) (pool, error) {
-	if err == nil && p.ID == "" {
-		err = errHollow
-	}
-	if p.Size == 0 && !reply.SaysZero(p.ID, "size") {
-		return pool{p, -1}, err
-	}
-	return pool{p, int(p.Size)}, err
-}
-
-func (a *api) listPools(ctx context.Context) ([]pool, error) {
-	return paging.Numbered[pool]{
+func (a *api) listPools(ctx context.Context) ([]k8s.Pool, error) {
+	return paging.Numbered[k8s.Pool]{
 		PageSize: pageSize,
-		ID:       func(p pool) string { return p.ID },
-		Created:  func(p pool) string { return sdkcall.Value(p.CreatedAt).Format(time.RFC3339) },
-		Fetch: func(ctx context.Context, n, size int) ([]pool, int, error) {
-			page, reply, err := send(ctx, "list pools", transport.Read, a.k8s.ListPools, &k8s.ListPoolsRequest{
+		ID:       func(p k8s.Pool) string { return p.ID },
+		Created:  func(p k8s.Pool) string { return sdkcall.Value(p.CreatedAt).Format(time.RFC3339) },
+		Fetch: func(ctx context.Context, n, size int) ([]k8s.Pool, int, error) {
+			page, err := send(ctx, "list pools", transport.Read, a.k8s.ListPools, &k8s.ListPoolsRequest{
 				Region: a.region, ClusterID: a.cluster, OrderBy: k8s.ListPoolsRequestOrderByCreatedAtDesc, Page: new(int32(n + 1)), PageSize: new(uint32(size)),
-			})
-			listed, total, err := pageOf(page.Pools, page.TotalCount, err)
-			pools := make([]pool, len(listed))
-			for i := range listed {
-				pools[i], _ = poolOf(listed[i], reply, nil) // One without an ID is left out later.
-			}
-			return pools, total, err
+			}, func(r *k8s.ListPoolsResponse) bool { return isPage(r.Pools, r.TotalCount) })
+			return values(page.Pools), int(page.TotalCount), err
 		},
 	}.Read(ctx)
 }
 
-func (a *api) getPool(ctx context.Context, id string) (pool, error) {
-	return poolOf(send(ctx, "get pool", transport.Read, a.k8s.GetPool, &k8s.GetPoolRequest{Region: a.region, PoolID: url.PathEscape(id)}))
+func (a *api) getPool(ctx context.Context, id string) (k8s.Pool, error) {
+	return send(ctx, "get pool", transport.Read, a.k8s.GetPool, &k8s.GetPoolRequest{Region: a.region, PoolID: url.PathEscape(id)}, isPool)
 }
 
+func isPool(p *k8s.Pool) bool { return p.ID != "" }
+
 func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
-	var pools []pool
+	var pools []k8s.Pool
 	var nodes []k8s.Node
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { pools, err = d.api.listPools(ctx); return err })
@@ -80,16 +60,16 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 }
 
 // owns guards the routes that name a pool but no cluster.
-func (d *driver) owns(p *pool) bool {
+func (d *driver) owns(p *k8s.Pool) bool {
 	return p.ID != "" && p.ClusterID == d.api.cluster && p.Status != k8s.PoolStatusDeleted
 }
 
 // placementGroupSize is the most Instances in a placement group.
 const placementGroupSize = 20
 
-func (d *driver) reading(p pool, machines []nodegroup.Machine) nodegroup.Reading {
+func (d *driver) reading(p k8s.Pool, machines []nodegroup.Machine) nodegroup.Reading {
 	reading := nodegroup.Reading{
-		Group:    nodegroup.Group{ID: p.ID, Name: p.Name, MinSize: int(p.MinSize), MaxSize: int(p.MaxSize), TargetSize: p.size, Autoscaled: p.Autoscaling},
+		Group:    nodegroup.Group{ID: p.ID, Name: p.Name, MinSize: int(p.MinSize), MaxSize: int(p.MaxSize), TargetSize: sdkcall.Count(p.Size), Autoscaled: p.Autoscaling},
 		Machines: machines,
 		Handle:   &handle{d, p},
 	}
@@ -113,11 +93,11 @@ func (d *driver) reading(p pool, machines []nodegroup.Machine) nodegroup.Reading
 // handle is a pool as it was read.
 type handle struct {
 	*driver
-	pool pool
+	pool k8s.Pool
 }
 
 func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
-	var p pool
+	var p k8s.Pool
 	var nodes []k8s.Node
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { p, err = h.api.getPool(ctx, h.pool.ID); return err })
@@ -143,28 +123,28 @@ func (h *handle) Read(ctx context.Context) (nodegroup.Reading, error) {
 
 func (h *handle) TargetSize(ctx context.Context) (int, error) {
 	p, err := h.api.getPool(ctx, h.pool.ID)
-	return p.size, err
+	return sdkcall.Count(p.Size), err
 }
 
 func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	return nodegroup.Receipt{}, h.setSize(ctx, h.pool.size+n)
+	return nodegroup.Receipt{}, h.setSize(ctx, int(h.pool.Size)+n)
 }
 
 func (h *handle) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	return nodegroup.Receipt{}, h.setSize(ctx, h.pool.size-n)
+	return nodegroup.Receipt{}, h.setSize(ctx, int(h.pool.Size)-n)
 }
 
 func (h *handle) setSize(ctx context.Context, size int) error {
-	updated, err := poolOf(send(ctx, "resize pool", transport.Overwrite, h.api.k8s.UpdatePool, &k8s.UpdatePoolRequest{
+	updated, err := send(ctx, "resize pool", transport.Overwrite, h.api.k8s.UpdatePool, &k8s.UpdatePoolRequest{
 		Region: h.api.region, PoolID: url.PathEscape(h.pool.ID), Size: new(uint32(size)),
-	}))
+	}, isPool)
 	if err != nil {
 		return err
 	}
-	if updated.size == h.pool.size {
-		return nodegroup.Errorf(nodegroup.ErrOutOfBounds, "Scaleway kept the size at %d: see the pool's own min_size and max_size", updated.size)
-	} else if updated.size != size {
-		return nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "Scaleway answered with a size of %d, not %d", updated.size, size)
+	if got := sdkcall.Count(updated.Size); updated.Size == h.pool.Size {
+		return nodegroup.Errorf(nodegroup.ErrOutOfBounds, "Scaleway kept the size at %d: see the pool's own min_size and max_size", got)
+	} else if got != size {
+		return nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "Scaleway answered with a size of %d, not %d", got, size)
 	}
 	return nil
 }

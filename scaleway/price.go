@@ -21,17 +21,17 @@ var unitsPerHour = map[catalog.PublicCatalogProductUnitOfMeasureCountableUnit]in
 // it has been reported as 0 for all of them.
 func (a *api) listPrices(ctx context.Context, zone string) (map[string]nodegroup.Price, error) {
 	fetch := func(ctx context.Context, n, size int) ([]product, int, error) {
-		page, _, err := send(ctx, "list prices", transport.Read, a.catalog.ListPublicCatalogProducts, &catalog.PublicCatalogAPIListPublicCatalogProductsRequest{
+		page, err := send(ctx, "list prices", transport.Read, a.catalog.ListPublicCatalogProducts, &catalog.PublicCatalogAPIListPublicCatalogProductsRequest{
 			ProductTypes: []catalog.ListPublicCatalogProductsRequestProductType{catalog.ListPublicCatalogProductsRequestProductTypeInstance},
 			Zone:         new(scw.Zone(zone)), Page: new(int32(n + 1)), PageSize: new(uint32(size)),
-		})
-		return pageOf(page.Products, page.TotalCount, err)
+		}, func(r *catalog.ListPublicCatalogProductsResponse) bool { return isPage(r.Products, r.TotalCount) })
+		return values(page.Products), int(page.TotalCount), err
 	}
 	products, err := paging.Numbered[product]{PageSize: pageSize, ID: func(p product) string { return p.Sku }, Fetch: fetch}.Read(ctx)
 	prices := make(map[string]nodegroup.Price, len(products))
 	for _, p := range products {
 		retail, measure := sdkcall.Value(sdkcall.Value(p.Price).RetailPrice), sdkcall.Value(p.UnitOfMeasure)
-		if nanos := (retail.Units*1e9 + int64(retail.Nanos)) * unitsPerHour[measure.Unit]; nanos > 0 && measure.Size > 0 {
+		if nanos := (retail.Units*1e9 + int64(retail.Nanos)) * unitsPerHour[measure.Unit]; nanos > 0 && sdkcall.Count(measure.Size) > 0 {
 			offer := sdkcall.Value(sdkcall.Value(p.Properties).Instance).OfferID
 			prices[typeName(offer)] = nodegroup.Price{PerHour: float64(nanos) / float64(measure.Size*1e9), Currency: retail.CurrencyCode}
 		}

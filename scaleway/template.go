@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/scaleway/scaleway-sdk-go/api/instance/v1"
+	"github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
 	"github.com/scaleway/scaleway-sdk-go/scw"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/kubelet"
@@ -25,18 +26,15 @@ type serverType struct {
 
 func (a *api) listServerTypes(ctx context.Context, zone string) (map[string]serverType, error) {
 	fetch := func(ctx context.Context, n, size int) (types []serverType, _ int, _ error) {
-		page, reply, err := send(ctx, "list server types", transport.Read, a.instance.ListServersTypes, &instance.ListServersTypesRequest{
+		page, err := send(ctx, "list server types", transport.Read, a.instance.ListServersTypes, &instance.ListServersTypesRequest{
 			Zone: scw.Zone(zone), Page: new(int32(n + 1)), PerPage: new(uint32(size)),
+		}, func(r *instance.ListServersTypesResponse) bool {
+			return r.Servers != nil && sdkcall.Count(r.TotalCount) > 0
 		})
-		// The SDK copies this header only if it could decode every type.
-		total, _ := strconv.Atoi(reply.Header.Get("X-Total-Count"))
-		if err == nil && (page.Servers == nil || total <= 0) {
-			err = errHollow
-		}
 		for name, server := range page.Servers {
 			types = append(types, serverType{sdkcall.Value(server), name})
 		}
-		return types, total, err
+		return types, int(page.TotalCount), err
 	}
 	all, err := paging.Numbered[serverType]{PageSize: pageSize, ID: func(s serverType) string { return s.name }, Fetch: fetch}.Read(ctx)
 	byName := make(map[string]serverType, len(all))
@@ -59,7 +57,7 @@ func (h *handle) zone() (string, error) {
 func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
 	// Without the server type, what the pool says can still complete an override.
 	server, err := h.serverType(ctx)
-	return h.pool.template(server.ServerType), err
+	return poolTemplate(&h.pool, server.ServerType), err
 }
 
 func (h *handle) serverType(ctx context.Context) (serverType, error) {
@@ -79,7 +77,7 @@ func (h *handle) serverType(ctx context.Context) (serverType, error) {
 // is fitted to the real node in the tests, and the CPU is a guess.
 var reserved = nodegroup.Resources{MilliCPU: 200, Memory: 1280 << 20}
 
-func (p *pool) template(server instance.ServerType) nodegroup.Template {
+func poolTemplate(p *k8s.Pool, server instance.ServerType) nodegroup.Template {
 	pods, _ := strconv.ParseInt(p.KubeletArgs["maxPods"], 10, 64) // 0 means the default.
 	template := nodegroup.Template{
 		InstanceType: typeName(p.NodeType), Region: string(p.Region), Zone: string(p.Zone),

@@ -59,6 +59,7 @@ func (p *page[T]) last() bool  { return len(p.items) > 0 && p.offset()+len(p.ite
 
 // Read returns the whole list. After the first page, requests go in parallel.
 func (l Numbered[T]) Read(ctx context.Context) ([]T, error) {
+	ctx = shareWork(ctx)
 	var previous []string
 	for range tries {
 		settled := time.Now().Add(-settledAge)
@@ -98,7 +99,7 @@ func (l Numbered[T]) readPages(ctx context.Context) (_ []*page[T], err error) {
 	if first.items, first.total, err = l.Fetch(ctx, 0, l.PageSize); err != nil {
 		return nil, err
 	}
-	if first.total > maxItems {
+	if first.total > maxItems || len(first.items) > 0 && first.total > maxPages*len(first.items) {
 		return nil, tooLong()
 	}
 	// The cloud may serve smaller pages than it was asked for.
@@ -115,7 +116,13 @@ func (l Numbered[T]) fetchAll(ctx context.Context, pages []*page[T]) error {
 	requests.SetLimit(parallel)
 	for _, p := range pages {
 		requests.Go(func() (err error) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			p.items, p.total, err = l.Fetch(ctx, p.number, p.size)
+			if err == nil && len(p.items) > max(p.size, l.PageSize) {
+				return nodegroup.Errorf(nodegroup.ErrUnavailable, "a page of %d items has %d", p.size, len(p.items))
+			}
 			return err
 		})
 	}
@@ -198,6 +205,7 @@ func (l Numbered[T]) overlap(pages []*page[T]) bool {
 					reached[next], queue = true, append(queue, next)
 				}
 			}
+			delete(holders, l.ID(item)) // An item that is on every page is followed only once.
 		}
 	}
 	return false

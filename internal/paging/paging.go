@@ -5,19 +5,36 @@ package paging
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// maxItems is far above any real list, and ends one that never would.
-const maxItems = 200_000
+// These are far above any real list, and end one that never would.
+const maxItems, maxPages = 200_000, 1000
+
+type workKey struct{}
+
+// Work returns the count of what decoding a reply has cost. All the pages of a list share
+// one, so that a limit on it holds however many pages there are.
+func Work(ctx context.Context) *atomic.Int64 {
+	if work, paged := ctx.Value(workKey{}).(*atomic.Int64); paged {
+		return work
+	}
+	return new(atomic.Int64)
+}
+
+func shareWork(ctx context.Context) context.Context {
+	return context.WithValue(ctx, workKey{}, new(atomic.Int64))
+}
 
 // Linked reads a list in which each page names the next, from the cursor "" until
 // it comes back empty.
 func Linked[T any](ctx context.Context, id func(T) string, fetch func(ctx context.Context, cursor string) (items []T, next string, err error)) ([]T, error) {
+	ctx = shareWork(ctx)
 	var all []T
 	visited := map[string]bool{}
-	for cursor := ""; !visited[cursor] && len(all)+len(visited) <= maxItems; {
+	for cursor := ""; !visited[cursor] && len(all) <= maxItems && len(visited) < maxPages; {
 		visited[cursor] = true
 		items, next, err := fetch(ctx, cursor)
 		if err != nil {
@@ -32,7 +49,7 @@ func Linked[T any](ctx context.Context, id func(T) string, fetch func(ctx contex
 }
 
 func tooLong() error {
-	return nodegroup.Errorf(nodegroup.ErrUnavailable, "a list does not end within %d items", maxItems)
+	return nodegroup.Errorf(nodegroup.ErrUnavailable, "a list does not end within %d items and %d pages", maxItems, maxPages)
 }
 
 // distinct drops repeats. Items without an ID are all kept.

@@ -1,115 +1,110 @@
 // Package sdkcall runs the generated calls of a vendor's SDK over our transport.
 //
-// The SDK builds the request and decodes the reply. This package makes up for the
-// ways in which generated code breaks our rules: it sends requests of its own, fails
-// a whole list over one odd field, and cannot tell a missing number from 0.
+// The SDK builds the request, and its generated type holds the reply. But the SDK is shown
+// only the reply's headers, and this package fills in the body. Left to itself, generated
+// code fails a whole list over one odd field, reads a missing size as 0, panics on null,
+// and takes an empty reply for a result.
 package sdkcall
 
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/paging"
+	"github.com/nodegroupkit/nodegroupkit/internal/pergroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-// maxReread is the largest reply that is read again after the SDK, which is slow. That is
-// thousands of machines. A larger one has only what the SDK made of it, and says no zeros.
-const maxReread = 4 << 20
-
-var errUnasked = errors.New("not sent: the SDK made this request by itself")
-
-// HTTPClient returns the client to give an SDK. It sends only the requests of [Do].
-// Others, such as Scaleway's for /metadata, would ignore the caller's context.
-func HTTPClient(client *transport.Client) *http.Client {
-	return &http.Client{Transport: recorder{client}}
-}
-
-type (
-	recorder struct{ client *transport.Client }
-	replyKey struct{}
+var (
+	errUnasked    = errors.New("not sent: the SDK made this request by itself")
+	errIncomplete = errors.New("the reply lacks the data that was asked for")
 )
 
-func (r recorder) RoundTrip(req *http.Request) (*http.Response, error) {
-	reply, asked := req.Context().Value(replyKey{}).(*Reply)
+// Transport is the [http.RoundTripper] to give an SDK. It sends only the requests of [Do].
+// Others, such as Scaleway's for /metadata, would ignore the caller's context.
+type Transport struct {
+	Client *transport.Client
+	Format Format
+}
+
+// exchange is how [Transport] tells [Do] what became of its request.
+type exchange struct {
+	// format is nil if the SDK made no request.
+	format *Format
+	body   bytes.Buffer
+	err    error
+}
+
+type exchangeKey struct{}
+
+// RoundTrip keeps the reply's body for [Do], and gives the SDK an empty object in its place.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	x, asked := req.Context().Value(exchangeKey{}).(*exchange)
 	if !asked {
 		return nil, errUnasked
 	}
-	resp, err := r.client.Do(req)
-	if reply.asked, reply.err = true, err; err != nil {
+	// No escaping keeps such an ID from making the path that of something else.
+	if segments := strings.Split(req.URL.Path, "/"); slices.Contains(segments, ".") || slices.Contains(segments, "..") {
+		return nil, errors.New("an ID cannot be part of a URL")
+	}
+	resp, err := t.Client.Do(req)
+	if x.format, x.err = &t.Format, err; err != nil {
 		return nil, err
 	}
-	reply.Header = resp.Header
-	body, err := io.ReadAll(resp.Body)
-	if resp.Body = io.NopCloser(bytes.NewReader(body)); len(body) <= maxReread {
-		reply.body = body
-	}
-	return resp, err
+	defer resp.Body.Close() //nolint:errcheck // It is in memory.
+	_, x.err = io.Copy(&x.body, resp.Body)
+	header := http.Header{}
+	maps.Copy(header, resp.Header)
+	header.Set("Content-Type", "application/json")
+	return &http.Response{StatusCode: http.StatusOK, Header: header, ContentLength: -1, Body: io.NopCloser(strings.NewReader("{}"))}, x.err
 }
 
-// Do runs one generated call, which must use the context that it is given. If the
-// cloud answered with success, there is a result: what could not be decoded is zero in
-// it, so the caller must check that it has what was asked for.
-func Do[T any](ctx context.Context, op string, replay transport.Replay, call func(context.Context) (*T, error)) (T, *Reply, error) {
-	var result T
-	reply := &Reply{}
-	decoded, err := call(context.WithValue(transport.WithOp(ctx, op, replay), replyKey{}, reply))
+// Do runs one generated call, which must send its request with the context that it is given.
+// An odd field costs only itself, as [Format] describes, so complete must say whether the
+// result has what was asked for. The result is zero beside an error.
+func Do[T any](ctx context.Context, op string, replay transport.Replay, call func(context.Context) (*T, error), complete func(*T) bool) (none T, _ error) {
+	var x exchange
+	result, err := call(context.WithValue(transport.WithOp(ctx, op, replay), exchangeKey{}, &x))
 	switch {
-	case reply.err != nil:
+	case x.format == nil:
+		return none, &nodegroup.Error{Kind: nodegroup.ErrInvalid, Err: err}
+	case x.err != nil:
 		// The SDK's own error would add the URL.
-		return result, reply, reply.err
+		return none, withDoubt(x.err, replay)
+	case err != nil:
+		// The SDK could not read a header.
+		result = new(T)
+	}
+	pergroup.Answered(ctx)
+	if err = x.format.decode(x.body.Bytes(), result, paging.Work(ctx)); err == nil && !complete(result) {
+		err = errIncomplete
+	}
+	switch {
 	case err == nil:
-		return *decoded, reply, nil
-	case !reply.asked:
-		return result, reply, &nodegroup.Error{Kind: nodegroup.ErrInvalid, Err: err}
+		return *result, nil
+	case replay == transport.Read:
+		return none, nodegroup.Errorf(nodegroup.ErrUnavailable, "%s: %v", op, err)
 	}
-	return salvage[T](reply.body), reply, nil
+	return none, nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "%s: %v", op, err)
 }
 
-// Reply is what the cloud sent. It is not safe for concurrent use.
-type Reply struct {
-	Header http.Header
-
-	asked bool
-	body  []byte
-	err   error
-	// zeros is filled when it is first needed.
-	zeros map[field]bool
-}
-
-type field struct{ objectID, name string }
-
-// SaysZero reports whether the object with that "id" has the number 0 under that name.
-// In a generated type, a number that was missing or could not be read is 0 too.
-func (r *Reply) SaysZero(objectID, name string) bool {
-	if r.zeros == nil {
-		r.zeros = map[field]bool{}
-		var document any
-		_ = json.Unmarshal(r.body, &document) // What is not JSON says nothing.
-		r.findZeros(document)
+// withDoubt marks a write that may have been applied, though the driver took the reply's
+// words for a refusal. A gateway cannot know what the API did. And a shortage is no reason
+// to refuse a removal: in a server error it is about some later step.
+func withDoubt(err error, replay transport.Replay) error {
+	if sent, ok := errors.AsType[*transport.Error](err); ok && replay != transport.Read && sent.Status >= http.StatusInternalServerError {
+		gateway := sent.Status == http.StatusBadGateway || sent.Status == http.StatusGatewayTimeout
+		shortage := errors.Is(err, nodegroup.ErrQuota) || errors.Is(err, nodegroup.ErrNoCapacity)
+		sent.MaybeApplied = sent.MaybeApplied || gateway || shortage && replay == transport.Once
 	}
-	return r.zeros[field{objectID, name}]
-}
-
-func (r *Reply) findZeros(value any) {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			r.findZeros(item)
-		}
-	case map[string]any:
-		id, _ := value["id"].(string)
-		for name, member := range value {
-			if member == 0.0 {
-				r.zeros[field{id, name}] = true
-			}
-			r.findZeros(member)
-		}
-	}
+	return err
 }
 
 // Value returns what an optional field of a generated type points to, or else zero.
