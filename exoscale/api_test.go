@@ -2,6 +2,7 @@ package exoscale
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	v3 "github.com/exoscale/egoscale/v3"
@@ -56,6 +57,23 @@ func TestASizeOfZeroIsSent(t *testing.T) {
 			assert.JSONEq(t, `{"size":0}`, b.Requests(sim.Writes)[1].Body)
 		})
 	}
+}
+
+func TestAPoolThatNamesCountlessMembersIsNotReadOneByOne(t *testing.T) {
+	on(t, exoscalesim.Pools, workers(1), func(t *testing.T, b bench) {
+		members := strings.Repeat(`{"id":"m"},`, mostMembers) + `{"id":"m"}`
+		b.answer(under("/v2/instance-pool"), http.StatusOK, `{"instance-pools":[{"id":"a","name":"workers","size":1,"instances":[`+members+`]}]}`)
+		require.ErrorIs(t, b.connect(naming("workers")).Refresh(t.Context()), nodegroup.ErrUnavailable)
+		assert.Empty(t, b.Requests(under("/v2/instance/")))
+	})
+}
+
+func TestAHugeRefusalIsJudgedByItsStatus(t *testing.T) {
+	on(t, exoscalesim.Pools, workers(1), func(t *testing.T, b bench) {
+		b.answer(sim.Writes, http.StatusBadRequest, `{"message":"`+strings.Repeat("quota ", 20_000)+`"}`)
+		_, err := b.connect(naming("workers")).Resize(t.Context(), "workers", nodegroup.By(1))
+		require.ErrorIs(t, err, nodegroup.ErrInvalid)
+	})
 }
 
 func TestAReplyThatIsNoQuotaLiftsNoMaximum(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
+	"github.com/nodegroupkit/nodegroupkit/internal/paging"
 	"github.com/nodegroupkit/nodegroupkit/internal/sdkcall"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -21,6 +22,8 @@ const (
 	evictionTime = 5 * time.Minute
 	// parallelGets bounds connections, not the rate: the limiter does that.
 	parallelGets = 16
+	// mostMembers is far above any real pool. Each member may take a request.
+	mostMembers = 10_000
 )
 
 // instance is what the SDK's two types, for a list and for one instance, have in common.
@@ -83,6 +86,9 @@ func (h *handle) live() (n int) {
 // names. Those are read one by one, unless the key may not list instances and
 // they had settled by the earlier reading.
 func (h *handle) gather(ctx context.Context, seen []instance, earlier *handle) error {
+	if len(h.pool.Instances) > mostMembers {
+		return nodegroup.Errorf(nodegroup.ErrUnavailable, "the pool names %d members", len(h.pool.Instances))
+	}
 	known := make(map[string]bool, len(seen))
 	for i := range seen {
 		known[seen[i].ID] = true
@@ -125,7 +131,7 @@ func (h *handle) gather(ctx context.Context, seen []instance, earlier *handle) e
 
 // update reads the picked instances again, in place.
 func (a *api) update(ctx context.Context, instances []instance, pick func(*instance) bool) error {
-	gets, ctx := errgroup.WithContext(ctx)
+	gets, ctx := errgroup.WithContext(paging.AsOneList(ctx))
 	gets.SetLimit(parallelGets)
 	for i := range instances {
 		old := &instances[i]

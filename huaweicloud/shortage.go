@@ -26,6 +26,7 @@ var (
 // failing that by its words.
 func failureOf(code, message string) nodegroup.Failure {
 	failure := nodegroup.Failure{Reason: nodegroup.ReasonOther, Code: code, Message: message}
+	message = message[:min(len(message), 1000)] // The expressions are slow, and the cause comes first.
 	for _, code := range codeForm.FindAllString(code+" "+message, -1) {
 		if reason, known := shortageCodes[code]; known {
 			failure.Reason, failure.Code = reason, code

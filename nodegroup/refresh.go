@@ -72,6 +72,9 @@ func (c *Client) list(ctx context.Context) error {
 	if err == nil && slices.ContainsFunc(readings, func(r Reading) bool { return r.Handle == nil }) {
 		err = Errorf(ErrInvalid, "the driver lists a group without a handle")
 	}
+	if err == nil {
+		err = checkPlausible(readings)
+	}
 	if err != nil {
 		return c.failList(ctx, err)
 	}
@@ -90,6 +93,22 @@ func (c *Client) list(ctx context.Context) error {
 	c.unlock()
 	c.nudge()
 	c.withJournal(ctx, groups, (*groupState).saveFindings)
+	return nil
+}
+
+// checkPlausible refuses a list that is short in a reply but would fill the memory, since
+// each group and each unfilled slot takes some.
+func checkPlausible(readings []Reading) error {
+	const maxGroups, maxSlots = 10_000, 4 * maxGroupSize
+	slots := 0
+	for i := range readings {
+		if r := &readings[i]; r.TargetSize <= maxGroupSize {
+			slots += max(0, r.TargetSize-len(r.Machines))
+		}
+	}
+	if len(readings) > maxGroups || slots > maxSlots {
+		return Errorf(ErrUnavailable, "the cloud reports %d groups with %d unfilled slots, more than any account has", len(readings), slots)
+	}
 	return nil
 }
 

@@ -97,6 +97,17 @@ func TestAnIDCannotLeadUpThePath(t *testing.T) {
 	})
 }
 
+func TestWildTargetsInManyPoolsFailTheList(t *testing.T) {
+	inCluster(t, scalewaysim.Face, 1, func(t *testing.T, c cluster) {
+		var pools string
+		for _, id := range "vwxyz" {
+			pools += `{"id":"` + string(id) + `","cluster_id":"` + scalewaysim.ClusterID + `","size":50000},`
+		}
+		c.rewrite(`"pools":[`, `"pools":[`+pools)
+		require.ErrorContains(t, c.Refresh(t.Context()), "250000 unfilled slots")
+	})
+}
+
 func TestAnOddServerTypeOrProductCostsNoOther(t *testing.T) {
 	inCluster(t, scalewaysim.Face, 1, func(t *testing.T, c cluster) {
 		c.rewrite(`"ncpus":1`, `"ncpus":0.5`)

@@ -59,7 +59,7 @@ func (p *page[T]) last() bool  { return len(p.items) > 0 && p.offset()+len(p.ite
 
 // Read returns the whole list. After the first page, requests go in parallel.
 func (l Numbered[T]) Read(ctx context.Context) ([]T, error) {
-	ctx = shareWork(ctx)
+	ctx = AsOneList(ctx)
 	var previous []string
 	for range tries {
 		settled := time.Now().Add(-settledAge)

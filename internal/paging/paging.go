@@ -8,10 +8,11 @@ import (
 	"sync/atomic"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 // These are far above any real list, and end one that never would.
-const maxItems, maxPages = 200_000, 1000
+const maxItems, maxPages = 200_000, 500
 
 type workKey struct{}
 
@@ -25,8 +26,11 @@ func Work(ctx context.Context) *atomic.Int64 {
 }
 
 func shareWork(ctx context.Context) context.Context {
-	return context.WithValue(ctx, workKey{}, new(atomic.Int64))
+	return context.WithValue(ctx, workKey{}, Work(ctx))
 }
+
+// AsOneList has parallel requests share the limits on bytes and on [Work], as the pages of a list do.
+func AsOneList(ctx context.Context) context.Context { return transport.WithSharedLimit(shareWork(ctx)) }
 
 // Linked reads a list in which each page names the next, from the cursor "" until
 // it comes back empty.

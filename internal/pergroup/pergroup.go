@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/paging"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -25,7 +26,7 @@ const leastPatience = 15 * time.Second
 // Once one group has been read, the rest are given up if no request is [Answered] for a
 // while. began is when the list began: a cloud that has been slow so far gets longer.
 func Read(ctx context.Context, began time.Time, n, limit int, read func(ctx context.Context, i int) (nodegroup.Reading, error)) ([]nodegroup.Reading, error) {
-	watched, giveUp := context.WithCancel(ctx)
+	watched, giveUp := context.WithCancel(paging.AsOneList(ctx))
 	defer giveUp()
 	w := &watch{patience: max(leastPatience, 2*time.Since(began)), giveUp: giveUp}
 	watched = context.WithValue(watched, watchKey{}, w)

@@ -38,9 +38,9 @@ func Count[N int32 | int64 | uint32 | uint64](n N) int {
 
 // Three bytes of JSON can become a struct of a thousand, and generated types nest without
 // end. So decoding counts its work, in units of about one byte scanned, and stops at maxWork.
-// That allows for over 10,000 machines, in one reply or in all the pages of a list.
+// That allows for 15,000 machines of 1 KB each, in one reply or in all the pages of a list.
 const (
-	maxWork = 400 << 20
+	maxWork = 600 << 20
 	// The work for each value, for each byte of memory that it takes, and for each byte
 	// that is left to encoding/json.
 	perValue, perByteKept, perByteParsed = 64, 4, 64

@@ -54,6 +54,9 @@ func (c *call) exchange(req *http.Request) exchange {
 	if err == nil {
 		result.resp = resp
 		if resp.Body != nil {
+			if total, shared := ctx.Value(sharedLimitKey{}).(*atomic.Int64); shared {
+				resp.Body = sharedBody{resp.Body, total}
+			}
 			result.body, err = readAndClose(resp.Body)
 		}
 		if tooMany := checkItems(result.body); tooMany != nil {

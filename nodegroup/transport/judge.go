@@ -23,6 +23,9 @@ func (c *call) judge(req *http.Request, x exchange) *Error {
 		return nil
 	}
 
+	if len(x.body) > maxRefusalSize {
+		x.body = nil
+	}
 	reply := redactedReply(req, x.resp, x.body)
 	failure := &Error{Status: reply.Status, Verdict: Ambiguous}
 	// Anything but an ID could repeat a secret from the request's body.

@@ -1,9 +1,11 @@
 package transport
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 )
 
 // MaxReplySize is the largest body, in bytes, that a call accepts or sends.
@@ -17,7 +19,35 @@ const (
 	maxKeys       = 4_000_000
 )
 
+// maxRefusalSize bounds the text that drivers search for the cause of a failure.
+const maxRefusalSize = 64 << 10
+
 var errOversized = errors.New("the body is too large")
+
+type sharedLimitKey struct{}
+
+// WithSharedLimit allows the replies to all requests made with ctx twice [MaxReplySize]
+// between them. It is for requests in parallel, whose replies are in memory at once.
+func WithSharedLimit(ctx context.Context) context.Context {
+	if ctx.Value(sharedLimitKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, sharedLimitKey{}, new(atomic.Int64))
+}
+
+// sharedBody is a reply that counts towards [WithSharedLimit].
+type sharedBody struct {
+	io.ReadCloser
+	total *atomic.Int64
+}
+
+func (b sharedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.total.Add(int64(n)) > 2*MaxReplySize {
+		return n, fmt.Errorf("%w: the replies of one list are over %d MiB", errOversized, 2*MaxReplySize>>20)
+	}
+	return n, err
+}
 
 func readAndClose(body io.ReadCloser) ([]byte, error) {
 	defer body.Close() //nolint:errcheck // It was only read.
