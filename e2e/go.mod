@@ -14,6 +14,9 @@ require (
 	github.com/gofrs/flock v0.13.1 // indirect
 	github.com/moby/sys/atomicwriter v0.1.0 // indirect
 	github.com/moby/sys/sequential v0.6.0 // indirect
+	github.com/tidwall/gjson v1.22.1 // indirect
+	github.com/tidwall/match v1.2.2 // indirect
+	github.com/tidwall/pretty v1.3.2 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
 )
 
