@@ -24,9 +24,11 @@ const (
 
 // file is the configuration file.
 type file struct {
-	Version           int     `yaml:"version"`
-	IgnoreEnvironment bool    `yaml:"ignoreEnvironment"`
-	Clouds            []entry `yaml:"clouds"`
+	Version           int                `yaml:"version"`
+	IgnoreEnvironment bool               `yaml:"ignoreEnvironment"`
+	Currency          string             `yaml:"currency"`
+	Rates             map[string]float64 `yaml:"rates"`
+	Clouds            []entry            `yaml:"clouds"`
 }
 
 // entry is one cloud of the file.
@@ -77,12 +79,17 @@ func parse(content []byte, source Source) ([]Cloud, error) {
 		return nil, onOneLine(top.Errorf("it lists no clouds"))
 	case len(f.Clouds) > maxClouds:
 		return nil, onOneLine(top.In("clouds").Errorf("it lists more than %d clouds", maxClouds))
+	case len(f.Rates) > 0 && f.Currency == "":
+		return nil, onOneLine(top.In("rates").Errorf("they need a currency to convert to"))
 	case len(f.Clouds) > 1 && len(source.Nodes) > 0:
 		return nil, onOneLine(top.In("clouds").Errorf("--nodes does not say which of its clouds is meant: put the bounds in the file"))
 	}
 	flags, err := withNodes(source.Nodes)
 	if err != nil {
 		return nil, err
+	}
+	if f.Currency != "" {
+		flags.opts = append(flags.opts, nodegroup.WithCurrency(f.Currency, f.Rates))
 	}
 	source.ignoreEnvironment = f.IgnoreEnvironment
 	clouds, errs := make([]Cloud, len(f.Clouds)), make([]error, len(f.Clouds))
@@ -111,7 +118,8 @@ func (e entry) kind(at yamlfile.Place) (found kind, err error) {
 	return found, nil
 }
 
-// cloud returns the entry's cloud. flags has the bounds from --nodes, which beat the entry's.
+// cloud returns the entry's cloud. flags has what all entries share, and the bounds from --nodes,
+// which beat the entry's.
 func (e entry) cloud(at yamlfile.Place, flags Cloud, source Source) (Cloud, error) {
 	kind, err := e.kind(at)
 	if err != nil {

@@ -35,6 +35,8 @@ type templateSettings struct {
 	OS           string            `yaml:"os"`
 	Arch         string            `yaml:"arch"`
 	GPUType      string            `yaml:"gpuType"`
+	GPUMemory    amount            `yaml:"gpuMemory"`
+	Spot         bool              `yaml:"spot"`
 	Capacity     resourceList      `yaml:"capacity"`
 	Reserved     resourceList      `yaml:"reserved"`
 	Labels       map[string]string `yaml:"labels"`
@@ -78,7 +80,12 @@ func (g groupSettings) options(at yamlfile.Place, name string) (opts []nodegroup
 func (t templateSettings) template(at yamlfile.Place) (nodegroup.Template, error) {
 	capacity, capacityErr := t.Capacity.resources(at.In("capacity"))
 	reserved, reservedErr := t.Reserved.resources(at.In("reserved"))
+	gpuMemory := resource.Quantity(t.GPUMemory)
+	if bytes := gpuMemory.Value(); bytes > 0 && bytes < 1<<20 {
+		return nodegroup.Template{}, at.In("gpuMemory").Errorf("that is %d bytes: add a unit, such as Gi", bytes)
+	}
 	return nodegroup.Template{
+		GPUMemory: gpuMemory.Value(), Spot: t.Spot,
 		InstanceType: t.InstanceType, Region: t.Region, Zone: t.Zone, OS: t.OS, Arch: t.Arch, GPUType: t.GPUType,
 		Capacity: capacity, Reserved: reserved, Labels: t.Labels, Taints: t.Taints,
 	}, errors.Join(capacityErr, reservedErr, placed(at, settings.Scheduling(t.Labels, t.Taints)))

@@ -81,7 +81,7 @@ func (d *driver) checkSettings(ctx context.Context) (settings []checkup.Setting)
 			// Its orders work for as long as there are spot machines.
 			settings = append(settings, g.dynamicPricing())
 		}
-		if _, err := d.instanceType(ctx, g); errors.Is(err, errNoSuchType) {
+		if _, err := d.instanceType(ctx, g, defaultCurrency); errors.Is(err, errNoSuchType) {
 			settings = append(settings, checkup.Setting{Group: name, Name: "instanceType", Fault: "the cloud has no type " + g.InstanceType, Fix: "Choose one from the cloud's price list."})
 		} else {
 			// A type's own supported_os can keep an image that has been retired.

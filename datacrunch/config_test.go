@@ -124,7 +124,7 @@ func TestThePullRequestsConfiguration(t *testing.T) {
 	} {
 		setEnv(t, variables...)
 		g := loaded(t, "", "1A100.22V:FIN-01:gpu")
-		assert.Equal(t, []offer{{"1A100.22V", "FIN-01", false}, {"1A100.22V", "FIN-01", true}}, g.offers())
+		assert.Equal(t, []nodegroup.Offer{{InstanceType: "1A100.22V", Zone: "fin-01"}, {InstanceType: "1A100.22V", Zone: "fin-01", Spot: true}}, g.offers())
 		assert.Equal(t, DynamicPrice, g.Pricing)
 		assert.Equal(t, FormDataCrunch, g.ProviderID)
 		assert.Equal(t, "FIN-01", g.Labels[regionLabel])
@@ -139,7 +139,7 @@ func TestTheVendorsConfiguration(t *testing.T) {
 		"groups": {"big": {"labels": ["b=2"], "taints": [{"key": "u", "value": "v", "effect": "NoSchedule"}], "osVolumeSize": 20,
 			"billingConfig": {"contract": "SPOT"}, "availableLocations": [], "additionalVolumes": [{"name": "d", "size": 500, "type": "HDD"}]}}`))
 	g := loaded(t, path, "1h100.20v:big:node")
-	assert.Equal(t, []offer{{"1H100.20V", "FIN-02", true}, {"1H100.20V", "FIN-03", true}}, g.offers())
+	assert.Equal(t, []nodegroup.Offer{{InstanceType: "1H100.20V", Zone: "fin-02", Spot: true}, {InstanceType: "1H100.20V", Zone: "fin-03", Spot: true}}, g.offers())
 	assert.Equal(t, []string{"g", "node", "verdacloud"}, []string{g.Image, g.HostnamePrefix, string(g.ProviderID)})
 	assert.Equal(t, 80, g.DiskGB)
 	assert.Equal(t, []Volume{{500, "HDD"}}, g.Volumes)
@@ -195,7 +195,7 @@ func FuzzProviderConfiguration(f *testing.F) {
 		}
 		if _, groups, err := config.checked(); err == nil {
 			for _, g := range groups {
-				assert.Regexp(t, `^[a-z0-9][a-z0-9-]{0,58}[a-z0-9]$`, g.newHostname(g.offers()[0].location))
+				assert.Regexp(t, `^[a-z0-9][a-z0-9-]{0,58}[a-z0-9]$`, g.newHostname(g.Locations[0]))
 			}
 		}
 	})

@@ -43,7 +43,8 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 	}
 	return nodegroup.New(func(base transport.Config) (nodegroup.Driver, error) {
 		api, err := newAPI(config, base)
-		return &driver{api: api, cluster: config.ClusterName, adopt: config.Adopt, groups: groups, pace: rate.NewLimiter(readRate, readBurst)}, err
+		return &driver{api: api, cluster: config.ClusterName, adopt: config.Adopt, groups: groups, pace: rate.NewLimiter(readRate, readBurst),
+			stock: nodegroup.Catalog[map[nodegroup.Offer]bool]{Age: time.Minute}}, err
 	}, opts...)
 }
 
@@ -53,8 +54,9 @@ type driver struct {
 	adopt   bool
 	groups  map[string]*group
 
-	types     nodegroup.Catalog[map[string]instanceType]
-	shortages shortages
+	types nodegroup.Catalog[map[string]instanceType]
+	// stock holds the offers that the cloud has, for spot ("true") and on demand.
+	stock nodegroup.Catalog[map[nodegroup.Offer]bool]
 	// unfiltered says that the cloud was seen to ignore a filter by tag.
 	unfiltered atomic.Bool
 
@@ -103,6 +105,7 @@ func (d *driver) reading(name string, members []instance, earlier map[string]*in
 	} else if flaws := h.group.flaws(); len(flaws) > 0 {
 		reading.CannotGrow, reading.Misconfigured = flaws[0].Fault, true
 	}
+	reading.Offers = h.group.offers()
 	reading.MinSize, reading.MaxSize, reading.Autoscaled = h.group.MinSize, h.group.MaxSize, h.group.MaxSize > 0
 	for n := range members {
 		member := &members[n]

@@ -213,10 +213,10 @@ func (g *group) faults() (faults settings.Faults) {
 }
 
 // offers returns the ways to buy a node, best first.
-func (g *group) offers() (offers []offer) {
+func (g *group) offers() (offers []nodegroup.Offer) {
 	for _, spot := range spotOrder[g.Purchase] {
 		for _, location := range g.Locations {
-			offers = append(offers, offer{g.InstanceType, location, spot})
+			offers = append(offers, nodegroup.Offer{InstanceType: g.InstanceType, Zone: strings.ToLower(location), Spot: spot})
 		}
 	}
 	return offers

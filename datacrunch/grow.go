@@ -15,19 +15,20 @@ import (
 
 // Grow knows of no node, so it shares no old script. Client calls GrowBeside instead.
 func (h *handle) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	return h.GrowBeside(ctx, n, nil)
+	return h.GrowBeside(ctx, n, nil, []nodegroup.Quote{{Offer: h.group.offers()[0]}})
 }
 
-// GrowBeside fills each offer in turn, until there are n machines or no offer is left.
-func (h *handle) GrowBeside(ctx context.Context, n int, nodes []nodegroup.Node) (nodegroup.Receipt, error) {
+// GrowBeside fills each offer in turn, until there are n machines or no nodegroup.Offer is left.
+func (h *handle) GrowBeside(ctx context.Context, n int, nodes []nodegroup.Node, offers []nodegroup.Quote) (nodegroup.Receipt, error) {
 	script, err := h.provideScript(ctx, nodes)
 	if err != nil {
 		return nodegroup.Receipt{}, err
 	}
 	growth := &growth{handle: h, script: script}
-	offers, hopeful := h.driver.shortages.sort(h.group.offers())
-	for rank, o := range offers {
-		if err = nil; rank >= hopeful {
+	var soldOut []nodegroup.Offer
+	for _, quote := range offers {
+		o := quote.Offer
+		if err = nil; quote.SoldOut {
 			// One request tells whether it is still short.
 			err = growth.order(ctx, o, 1)
 		}
@@ -37,12 +38,12 @@ func (h *handle) GrowBeside(ctx context.Context, n int, nodes []nodegroup.Node) 
 		if !errors.Is(err, nodegroup.ErrNoCapacity) {
 			break
 		}
-		h.driver.shortages.note(o)
+		soldOut = append(soldOut, o)
 	}
 	if err == nil && len(growth.doubts) > 0 {
 		err = growth.doubts[0]
 	}
-	return nodegroup.Receipt{Created: growth.created}, err
+	return nodegroup.Receipt{Created: growth.created, SoldOut: soldOut}, err
 }
 
 // growth is one call of Grow.
@@ -58,7 +59,7 @@ type growth struct {
 
 // order asks for n machines in parallel. After a refusal it starts no more, and lets
 // those under way finish: to cancel one would be to lose its reply.
-func (g *growth) order(ctx context.Context, o offer, n int) error {
+func (g *growth) order(ctx context.Context, o nodegroup.Offer, n int) error {
 	var refusal error
 	var orders errgroup.Group
 	orders.SetLimit(parallel)
@@ -115,17 +116,17 @@ type volumeOrder struct {
 }
 
 // create returns a machine with its name also beside an error.
-func (g *growth) create(ctx context.Context, o offer) (nodegroup.Machine, error) {
-	group, cluster := g.group, g.driver.cluster
+func (g *growth) create(ctx context.Context, o nodegroup.Offer) (nodegroup.Machine, error) {
+	group, cluster, location := g.group, g.driver.cluster, strings.ToUpper(o.Zone)
 	order := instanceOrder{
-		Type: o.instanceType, Location: o.location, Spot: o.spot, Contract: "PAY_AS_YOU_GO",
-		Image: group.Image, Hostname: group.newHostname(o.location), SSHKeys: group.SSHKeyIDs, Script: g.script,
+		Type: o.InstanceType, Location: location, Spot: o.Spot, Contract: "PAY_AS_YOU_GO",
+		Image: group.Image, Hostname: group.newHostname(location), SSHKeys: group.SSHKeyIDs, Script: g.script,
 		Description: description,
 		Tags:        []tag{{clusterTag, cluster}, {groupTag, group.Name}, {formTag, string(group.ProviderID)}},
 	}
 	// The cloud refuses an eviction policy on demand, and keeps billing for the volumes without one.
 	var onEviction string
-	if o.spot {
+	if o.Spot {
 		order.Contract, onEviction = "SPOT", "delete_permanently"
 	} else if group.Pricing != "" {
 		order.Pricing = strings.ToUpper(string(group.Pricing)) + "_PRICE"
@@ -141,7 +142,7 @@ func (g *growth) create(ctx context.Context, o offer) (nodegroup.Machine, error)
 	} else if err != nil {
 		group.refused.add(serialOf(order.Hostname))
 	}
-	machine := group.machine(&instance{ID: id, Hostname: order.Hostname, Location: o.location, Status: "ordered"})
+	machine := group.machine(&instance{ID: id, Hostname: order.Hostname, Location: location, Status: "ordered"})
 	machine.Created = time.Now()
 	return machine, err
 }

@@ -133,7 +133,7 @@ func TestStockForOneOfThree(t *testing.T) {
 			w.cloud.SetStock(gpu, 1, lack)
 			resized, err := w.resize(nodegroup.By(3))
 			require.ErrorIs(w, err, kind)
-			assert.Equal(w, nodegroup.Resized{From: 0, To: 1}, resized)
+			assert.Equal(w, []int{0, 1, 1}, []int{resized.From, resized.To, resized.Order.Size})
 			assert.Len(w, w.nodes(), 1)
 		})
 	}
@@ -195,7 +195,7 @@ func TestAShortageIsRememberedBriefly(t *testing.T) {
 		w.account.SetStock(onDemandIn("FIN-01"), 9)
 		w.grow(1)
 		w.account.SetStock(onDemandIn("FIN-02"), 9)
-		time.Sleep(shortageMemory)
+		time.Sleep(3 * time.Minute)
 		w.grow(1)
 		assert.Equal(w, map[datacrunchsim.Offer]int{onDemandIn("FIN-01"): 4, onDemandIn("FIN-02"): 1}, w.offers())
 	})

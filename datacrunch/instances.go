@@ -18,6 +18,7 @@ type instance struct {
 	Location    string   `json:"location"`
 	Type        string   `json:"instance_type"`
 	Spot        bool     `json:"is_spot"`
+	Price       amount   `json:"price_per_hour"`
 	Created     string   `json:"created_at"`
 	IP          string   `json:"ip"`
 	OSVolume    string   `json:"os_volume_id"`
@@ -30,6 +31,13 @@ type instance struct {
 }
 
 func (i *instance) discontinued() bool { return i.Status == "discontinued" || i.Status == "notfound" }
+
+func (i *instance) bought() string {
+	if i.Spot {
+		return "spot " + i.Type + " in " + i.Location
+	}
+	return "on-demand " + i.Type + " in " + i.Location
+}
 
 // members returns the cluster's instances by group, with an entry for each configured
 // group. New ones that were discontinued are among them. It is one request.
@@ -48,9 +56,6 @@ func (d *driver) members(ctx context.Context) (map[string][]instance, error) {
 	}
 	for _, i := range instances {
 		i.Status = strings.ToLower(i.Status)
-		if i.Status == "no_capacity" {
-			d.shortages.noteLate(offer{i.Type, i.Location, i.Spot}, lenient.Time(i.Created))
-		}
 		if g := d.groups[i.tag(groupTag)]; g != nil {
 			// The create has had its answer. If the instance goes now, it may have run.
 			g.unanswered.drop(serialOf(i.Hostname))
@@ -80,7 +85,7 @@ func (i *instance) state() (nodegroup.State, nodegroup.Failure) {
 	case "deleting", "discontinued", "notfound":
 		return nodegroup.StateDeleting, nodegroup.Failure{}
 	case "no_capacity":
-		return nodegroup.StateFailed, nodegroup.Failure{Reason: nodegroup.ReasonNoCapacity, Code: i.Status, Message: offer{i.Type, i.Location, i.Spot}.String() + " ran out"}
+		return nodegroup.StateFailed, nodegroup.Failure{Reason: nodegroup.ReasonNoCapacity, Code: i.Status, Message: i.bought() + " ran out"}
 	case "installation_failed", "error":
 		// A running instance can turn to "error" too, and its address gives it away.
 		if i.Status != "error" || i.IP == "" {
@@ -94,6 +99,9 @@ func (i *instance) state() (nodegroup.State, nodegroup.Failure) {
 func (g *group) machine(i *instance) nodegroup.Machine {
 	machine := nodegroup.Machine{Node: nodegroup.Node{ID: i.ID, Name: i.Hostname, Created: lenient.Time(i.Created)}}
 	machine.State, machine.Failure = i.state()
+	if machine.Zone, machine.Spot = strings.ToLower(i.Location), i.Spot; i.Price > 0 {
+		machine.Price = nodegroup.Price{PerHour: float64(i.Price), Currency: defaultCurrency}
+	}
 	if i.Hostname != "" {
 		machine.ProviderID = cmp.Or(i.providerID, Form(i.tag(formTag)).of(i.Location, i.Hostname), g.ProviderID.of(i.Location, i.Hostname))
 		machine.Aliases = []string{strings.ToLower(i.Hostname)}

@@ -34,7 +34,7 @@ func TestTemplateAndPrice(t *testing.T) {
 	inWorld(t, datacrunchsim.Face, group, func(w *world) {
 		template, price := w.describe()
 		assert.Equal(w, nodegroup.Template{
-			InstanceType: "1A100.22V", Region: "fin-02", Zone: "fin-02", OS: "linux", Arch: "amd64", GPUType: "A100-80GB", Taints: taints,
+			InstanceType: "1A100.22V", Region: "fin-02", Zone: "fin-02", OS: "linux", Arch: "amd64", GPUType: "A100-80GB", GPUMemory: 80 << 30 / 7, Spot: true, Taints: taints,
 			Capacity: nodegroup.Resources{MilliCPU: 22000, Memory: 120 << 30, Disk: 200 << 30, Pods: 110, GPUs: 7},
 			Reserved: kubelet.Default().Unavailable(template.Capacity),
 			Labels: map[string]string{

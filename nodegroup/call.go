@@ -39,7 +39,9 @@ type call struct {
 	wish  ledger.Wish
 	// named has an element for each of the wish's nodes.
 	named []namedNode
-	sweep bool
+	// offers, if not nil, are the only ones that its growth may use.
+	offers []Offer
+	sweep  bool
 
 	// arrived is the tick at which it was queued, and done is closed when it is answered.
 	arrived uint64
@@ -70,11 +72,10 @@ func withWriteTimeout(ctx context.Context) (context.Context, context.CancelFunc)
 }
 
 // newCall returns a call for a context with a deadline.
-func newCall(ctx context.Context, group string, verb ledger.Verb, opts []WriteOption) *call {
-	all := writeOptionsOf(opts)
+func newCall(ctx context.Context, group string, verb ledger.Verb, opts WriteOptions) *call {
 	deadline, _ := ctx.Deadline()
-	return &call{ctx: ctx, group: group, wish: ledger.Wish{
-		Verb: verb, Deadline: deadline, DryRun: all.dryRun, IgnoreMinimum: all.ignoreMinimum, OnlyUnbooted: all.onlyNeverBooted,
+	return &call{ctx: ctx, group: group, offers: opts.Offers, wish: ledger.Wish{
+		Verb: verb, Deadline: deadline, DryRun: opts.DryRun, IgnoreMinimum: opts.IgnoreMinimum, OnlyUnbooted: opts.OnlyNeverBooted, Order: opts.Order,
 	}}
 }
 
@@ -213,7 +214,7 @@ func (g *groupState) refusalError(refusal ledger.Refusal) *Error {
 		switch short := g.reading.Failure.Reason; {
 		case g.reading.Misconfigured:
 			failure.Kind = ErrInvalid
-		case short == ReasonNoCapacity || short == ReasonQuota:
+		case short.isShortage():
 			failure.Kind = short.kind()
 		}
 	default:

@@ -1,6 +1,7 @@
 package nodegroup
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -17,6 +18,9 @@ const (
 // Catalog keeps what a driver fetches for templates and prices: machine types,
 // price lists, launch settings. The zero value is ready to use.
 type Catalog[V any] struct {
+	// Age is how long a value is kept before it is fetched again. The default is an hour.
+	Age time.Duration
+
 	flights singleflight.Group
 	mu      sync.Mutex
 	entries map[string]catalogEntry[V]
@@ -29,7 +33,7 @@ type catalogEntry[V any] struct {
 }
 
 // Get returns the value for key, which is shared and must not be changed. The
-// first callers wait for one call of fetch. After an hour the value is fetched
+// first callers wait for one call of fetch. After its age the value is fetched
 // again in the background, and kept if that fails.
 func (c *Catalog[V]) Get(ctx context.Context, key string, fetch func(context.Context) (V, error)) (V, error) {
 	entry, known := c.entry(key)
@@ -65,7 +69,7 @@ func (c *Catalog[V]) renew(ctx context.Context, key string, fetch func(context.C
 	value, err := fetch(ctx)
 	switch {
 	case err == nil:
-		entry = catalogEntry[V]{value: value, due: time.Now().Add(catalogAge)}
+		entry = catalogEntry[V]{value: value, due: time.Now().Add(cmp.Or(c.Age, catalogAge))}
 	case known && entry.err == nil:
 		entry.due, err = time.Now().Add(catalogRetry), nil
 	case lasting(err):

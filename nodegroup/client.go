@@ -55,6 +55,7 @@ type Client struct {
 	misses     misses
 	// moving counts the groups that are in motion, and runners the calls of Run.
 	moving, runners int
+	shortages       shortages
 	// failures wait here to be observed outside the lock.
 	failures []Node
 }
@@ -62,6 +63,8 @@ type Client struct {
 var (
 	_ NodeGroupClient = (*Client)(nil)
 	_ Pricer          = (*Client)(nil)
+	_ Quoter          = (*Client)(nil)
+	_ GroupRefresher  = (*Client)(nil)
 	_ Snapshotter     = (*Client)(nil)
 )
 
@@ -111,6 +114,7 @@ func New(connect func(transport.Config) (Driver, error), opts ...Option) (*Clien
 		nodes:    newIndex(),
 		journal:  journal,
 
+		shortages:  shortages{},
 		settingsOf: map[string][]int{},
 		unmatched:  -1,
 	}, nil
@@ -129,17 +133,11 @@ func (c *Client) unlock() {
 	}
 }
 
-func (c *Client) observeFailure(group string, failure Failure) {
-	c.log.Warn("failed to get a machine", "group", group, "reason", failure.Reason, "code", failure.Code, "message", failure.Message)
-	if c.opts.onFailure != nil {
-		c.opts.onFailure(c.traits.Cloud, group, failure)
-	}
-}
-
 // Groups implements [NodeGroupClient].
 func (c *Client) Groups(ctx context.Context) ([]Group, error) {
+	ctx, call := c.begin(ctx, "list groups", "")
 	if err := c.ensureFresh(ctx); err != nil {
-		return nil, c.report("list groups", "", err)
+		return nil, call.end(err)
 	}
 	snapshot := c.Snapshot()
 	groups := make([]Group, len(snapshot.Groups))
@@ -147,17 +145,19 @@ func (c *Client) Groups(ctx context.Context) ([]Group, error) {
 		groups[i] = g.Group
 		groups[i].Aliases = slices.Clone(g.Aliases)
 	}
-	return groups, nil
+	return groups, call.end(nil)
 }
 
 // Group implements [NodeGroupClient].
 func (c *Client) Group(ctx context.Context, group string) (found Group, err error) {
+	ctx, call := c.begin(ctx, "get group", group)
 	err = c.readGroup(ctx, group, func(g *groupState) { found = g.describe() })
-	return found, c.report("get group", group, err)
+	return found, call.end(err)
 }
 
 // Nodes implements [NodeGroupClient].
 func (c *Client) Nodes(ctx context.Context, group string) ([]Node, error) {
+	ctx, call := c.begin(ctx, "list nodes of", group)
 	var shared []Node
 	var unread *Error
 	err := c.readGroup(ctx, group, func(g *groupState) {
@@ -169,13 +169,13 @@ func (c *Client) Nodes(ctx context.Context, group string) ([]Node, error) {
 		err = unread
 	}
 	if err != nil {
-		return nil, c.report("list nodes of", group, err)
+		return nil, call.end(err)
 	}
 	nodes := make([]Node, len(shared))
 	for i := range shared {
 		nodes[i] = shared[i].clone()
 	}
-	return nodes, nil
+	return nodes, call.end(nil)
 }
 
 // readGroup calls read with the group of that name, under the read lock.

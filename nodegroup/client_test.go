@@ -180,7 +180,7 @@ func TestALostReplyIsReadBackNotResent(t *testing.T) {
 		cloud.LoseNextReply(fake.OpGrow)
 		resized, err := client.Resize(t.Context(), "a", nodegroup.By(2))
 		require.NoError(t, err)
-		assert.Equal(t, nodegroup.Resized{From: 3, To: 5}, resized)
+		assert.Equal(t, []int{3, 5, 2}, []int{resized.From, resized.To, resized.Order.Size})
 		assert.Len(t, cloud.Calls(fake.OpGrow), 1)
 	})
 }

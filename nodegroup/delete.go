@@ -24,6 +24,12 @@ type namedNode struct {
 // DeleteNodes implements [NodeGroupClient]. It waits for a busy group until
 // ctx's deadline, or for two minutes if there is none.
 func (c *Client) DeleteNodes(ctx context.Context, group string, nodes []NodeRef, opts ...WriteOption) ([]Deletion, error) {
+	ctx, call := c.begin(ctx, "delete nodes of", group)
+	deletions, err := c.deleteNodes(ctx, group, nodes, WriteOptionsOf(opts...))
+	return deletions, call.end(err)
+}
+
+func (c *Client) deleteNodes(ctx context.Context, group string, nodes []NodeRef, opts WriteOptions) ([]Deletion, error) {
 	ctx, cancel := withWriteTimeout(ctx)
 	defer cancel()
 	call := newCall(ctx, group, ledger.Delete, opts)
@@ -56,7 +62,7 @@ func (c *Client) DeleteNodes(ctx context.Context, group string, nodes []NodeRef,
 			err = failure
 		}
 	}
-	return deletions, c.report("delete nodes of", group, err)
+	return deletions, err
 }
 
 func (c *Client) groupToDeleteFrom(call *call) (*groupState, error) {

@@ -63,6 +63,9 @@ type Reading struct {
 	// Machines holds every member, those being deleted too. Leaving one out
 	// makes its place look unfilled.
 	Machines []Machine
+	// Offers are the ways in which the group buys, best first, as far as they are known without
+	// a further request. Groups with the same offer share the memory of its shortages.
+	Offers []Offer
 	// Pending, if not empty, names a change of target that is under way. Writes
 	// wait for it.
 	Pending string
@@ -121,6 +124,8 @@ type Receipt struct {
 	// Created holds the machines that a groupless cloud accepted, also beside an
 	// error. One whose reply was lost has a unique Name and no ID.
 	Created []Machine
+	// SoldOut holds the offers that a [NodeGrower] was refused before it went on to the next.
+	SoldOut []Offer
 	// BatchSize, beside [ErrBusy] from Remove, says that the cloud takes only that
 	// many machines at once. It replaces [Traits.BatchSize] for the group.
 	BatchSize int
@@ -146,14 +151,26 @@ type UnbootedRemover interface {
 // NodeGrower is a [Handle] whose growth depends on the group's nodes. Client calls
 // GrowBeside in place of Grow, with the nodes as it sees them: unlike a lagging list,
 // they show the recent deletions of every writer that shares the journal. A machine
-// whose deletion is unanswered is left out.
+// whose deletion is unanswered is left out. It buys only from the offers, in their order.
 type NodeGrower interface {
-	GrowBeside(ctx context.Context, n int, nodes []Node) (Receipt, error)
+	GrowBeside(ctx context.Context, n int, nodes []Node, offers []Quote) (Receipt, error)
 }
 
 // Priced is a [Handle] that knows the price of one node of its group.
 type Priced interface {
 	Price(ctx context.Context) (Price, error)
+}
+
+// OfferPricer is [Priced] for a cloud whose price depends on the offer, or that has prices in
+// several currencies. The currency is the user's wish, and may be empty or not to be had.
+type OfferPricer interface {
+	PriceOf(ctx context.Context, offer Offer, currency string) (Price, error)
+}
+
+// StockChecker is a [Handle] that can ask the cloud whether an offer is sold out. It is called
+// for every group that is ranked, so keep the cloud's answer in a [Catalog] for a minute.
+type StockChecker interface {
+	SoldOut(ctx context.Context, offer Offer) (bool, error)
 }
 
 // Tidier is a [Handle] that cleans up after machines. No write to the group runs

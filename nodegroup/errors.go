@@ -116,6 +116,8 @@ func KindOfStatus(status int) error {
 	return ErrUnavailable
 }
 
+func (r Reason) isShortage() bool { return r == ReasonNoCapacity || r == ReasonQuota }
+
 func (r Reason) kind() error {
 	switch r {
 	case ReasonNoCapacity:

@@ -8,9 +8,10 @@ import (
 
 // Locate implements [NodeGroupClient].
 func (c *Client) Locate(ctx context.Context, ref NodeRef) (node Node, err error) {
+	ctx, call := c.begin(ctx, "locate", "")
 	keys := c.traits.Keys(ref)
 	if foreign(ref, keys) {
-		return Node{}, c.report("locate", "", Errorf(ErrNotFound, "%q is not a node of this cloud", ref.String()))
+		return Node{}, call.end(Errorf(ErrNotFound, "%q is not a node of this cloud", ref.String()))
 	}
 	err = c.search(ctx, wanted{node: ref.String(), keys: keys}, func() *Error {
 		e, err := c.findNode(ref, keys)
@@ -19,7 +20,7 @@ func (c *Client) Locate(ctx context.Context, ref NodeRef) (node Node, err error)
 		}
 		return err
 	})
-	return node, c.report("locate", "", err)
+	return node, call.end(err)
 }
 
 func providerIDAsKey(ref NodeRef) []string {

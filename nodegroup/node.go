@@ -23,6 +23,15 @@ type Node struct {
 	Failure   Failure      `json:"failure,omitzero"`
 	Created   time.Time    `json:"created,omitzero"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+
+	// Order is the ID of the [Order] that it came for. A machine keeps that for an hour once it
+	// runs, unless the order was named with [ForOrder]. Where orders overlap, most clouds do not
+	// say which a machine is for, and the first machine goes to the first order.
+	Order string `json:"order,omitempty"`
+	// Zone, Spot and Price, which is what is paid for this machine, are set where the cloud says.
+	Zone  string `json:"zone,omitempty"`
+	Spot  bool   `json:"spot,omitempty"`
+	Price Price  `json:"price,omitzero"`
 }
 
 func (n *Node) clone() Node {

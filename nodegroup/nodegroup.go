@@ -32,7 +32,7 @@ type NodeGroupClient interface { //nolint:revive // Client is the implementation
 	Template(ctx context.Context, group string) (Template, error)
 
 	// Resize changes the group's target. After success the cloud has accepted
-	// the change, once; the machines come later (see [Wait]).
+	// the change, once; the machines come later (see [WaitOrder]).
 	//
 	// It never removes a machine that may have run. With a target of 5 and three
 	// running nodes, By(-2) succeeds, and By(-3) fails with
@@ -40,7 +40,7 @@ type NodeGroupClient interface { //nolint:revive // Client is the implementation
 	//
 	// After a failure, the result tells how far the target did move. Only after
 	// [ErrOutcomeUnknown] may it have moved further. [To] is always safe to
-	// repeat; [By] is not after that error.
+	// repeat; [By] is not after that error, unless it is [ForOrder].
 	Resize(ctx context.Context, group string, change Change, opts ...WriteOption) (Resized, error)
 
 	// DeleteNodes removes exactly the named nodes and lowers the target by one
@@ -60,16 +60,8 @@ type NodeGroupClient interface { //nolint:revive // Client is the implementation
 	Refresh(ctx context.Context) error
 }
 
-// Pricer tells what nodes cost.
-type Pricer interface {
-	// Price returns the price of one node of the group. An unknown price is an
-	// error that matches [errors.ErrUnsupported], never 0. It only reads.
-	Price(ctx context.Context, group string) (Price, error)
-}
-
-// Price is the cost of one node for one hour.
-type Price struct {
-	PerHour float64 `json:"perHour"`
-	// Currency is an ISO 4217 code such as "EUR".
-	Currency string `json:"currency"`
+// GroupRefresher can read one group, which costs fewer requests than a refresh.
+type GroupRefresher interface {
+	// RefreshGroup is [NodeGroupClient.Refresh] for one group.
+	RefreshGroup(ctx context.Context, group string) error
 }

@@ -1,8 +1,8 @@
 package nodegroup
 
 import (
+	"context"
 	"log/slog"
-	"math"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -19,6 +19,8 @@ type options struct {
 	transport             transport.Config
 	settledAge, movingAge time.Duration
 	onFailure             func(cloud, group string, failure Failure)
+	onCall                func(context.Context, Call) (context.Context, func(error))
+	exchange              exchange
 	groups                []groupOptions
 	journal               Journal
 	prefix                string
@@ -45,24 +47,12 @@ func WithBounds(group string, minSize, maxSize int) Option {
 func WithTemplate(group string, override Template) Option {
 	override = Template{}.Merge(override)
 	return func(o *options) error {
-		if override.Capacity.negative() || override.Reserved.negative() {
+		if override.Capacity.negative() || override.Reserved.negative() || override.GPUMemory < 0 {
 			return Errorf(ErrInvalid, "template of group %q: a resource is negative", group)
 		}
 		return o.addGroup(groupOptions{name: group, template: &override})
 	}
 }
-
-// WithPrice sets the price of a group's nodes, in place of the cloud's.
-func WithPrice(group string, price Price) Option {
-	return func(o *options) error {
-		if !price.known() {
-			return Errorf(ErrInvalid, "price of group %q: need an amount above 0 and a currency", group)
-		}
-		return o.addGroup(groupOptions{name: group, price: &price})
-	}
-}
-
-func (p Price) known() bool { return p.PerHour > 0 && !math.IsInf(p.PerHour, 0) && p.Currency != "" }
 
 // WithPrefix puts a prefix before the IDs, aliases and names of the client's groups,
 // in results, errors, logs and metrics alike. Options name a group with or without it.
@@ -106,22 +96,4 @@ func WithLogger(log *slog.Logger) Option {
 // WithUserAgent sets the User-Agent header.
 func WithUserAgent(userAgent string) Option {
 	return func(o *options) error { o.transport.UserAgent = userAgent; return nil }
-}
-
-// Observer is told what a client does. Its functions may be nil. They must be
-// quick and safe for concurrent use.
-type Observer struct {
-	// Attempt is called after each try of an HTTP request.
-	Attempt func(transport.Attempt)
-	// Failure is called once for each node that fails to come up, and for each
-	// scale-up that is refused for stock or quota.
-	Failure func(cloud, group string, failure Failure)
-}
-
-// WithObserver sets the observer.
-func WithObserver(observer Observer) Option {
-	return func(o *options) error {
-		o.transport.Observe, o.onFailure = observer.Attempt, observer.Failure
-		return nil
-	}
 }

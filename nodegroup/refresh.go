@@ -1,6 +1,7 @@
 package nodegroup
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -11,7 +12,56 @@ import (
 
 // Refresh implements [NodeGroupClient].
 func (c *Client) Refresh(ctx context.Context) error {
-	return c.report("refresh", "", c.refresh(ctx, c.now().tick))
+	ctx, call := c.begin(ctx, "refresh", "")
+	return call.end(c.refresh(ctx, c.now().tick))
+}
+
+// RefreshGroup implements [GroupRefresher].
+func (c *Client) RefreshGroup(ctx context.Context, group string) error {
+	ctx, call := c.begin(ctx, "refresh", group)
+	asked := c.now()
+	g, err := c.groupToWrite(ctx, group)
+	if err == nil {
+		err = g.refresh(ctx, asked)
+	}
+	return call.end(err)
+}
+
+// refresh reads the group, unless a read that began after that moment has ended meanwhile.
+func (g *groupState) refresh(ctx context.Context, asked stamp) error {
+	c := g.c
+	if err := g.readTurn.take(ctx); err != nil {
+		return err
+	}
+	defer g.readTurn.release()
+	c.mu.RLock()
+	handle, operation, done := g.reading.Handle, g.operation, g.read > asked.tick && !g.gone
+	c.mu.RUnlock()
+	if done {
+		return nil
+	}
+	op, began := operation.poll(ctx), c.now()
+	reading, err := handle.Read(ctx)
+	if err = cmp.Or(err, reading.Err); err != nil {
+		return err
+	}
+	c.withJournal(ctx, []*groupState{g}, (*groupState).follow)
+	c.mu.Lock()
+	if g.read < began.tick && c.groups[g.id] == g {
+		g.observeAlone(reading, began, op)
+	}
+	c.unlock()
+	c.withJournal(ctx, []*groupState{g}, (*groupState).saveFindings)
+	return nil
+}
+
+// observeAlone takes in a reading of this one group. Client.mu is held.
+func (g *groupState) observeAlone(reading Reading, began stamp, op ledger.Operation) {
+	renamed := g.gone || reading.Name != g.reading.Name
+	g.c.stateOf(&reading)
+	if g.observe(reading, began, op); renamed {
+		g.c.nameGroups()
+	}
 }
 
 // ensureFresh refreshes a snapshot that is too old, unless Run sees to that. Its age counts

@@ -28,6 +28,8 @@ type round struct {
 	calls, senders []*call
 	write          ledger.Write
 	requests       []*request
+	// offered are the ways in which a growth may buy, best first.
+	offered []Quote
 	// answeredSince means that a request has been answered since the ledger last heard.
 	answeredSince bool
 }
@@ -73,7 +75,9 @@ func (r *round) prepare(ctx context.Context) *Error {
 		}
 		r.c.mu.Lock()
 		r.applyEntry(after)
-		r.observeOwn(reading, op)
+		// Even if a list has begun later, the write must be planned on the reading whose handle sends it.
+		r.observeAlone(reading, r.began, op)
+		r.handle = reading.Handle
 		if r.key != before.key || after.version != before.version {
 			r.c.unlock()
 			return errOvertaken
@@ -85,17 +89,6 @@ func (r *round) prepare(ctx context.Context) *Error {
 		}
 		return nil
 	})
-}
-
-// observeOwn takes in the round's reading, even if a list has begun later: the write must
-// be planned on the reading whose handle sends it.
-func (r *round) observeOwn(reading Reading, op ledger.Operation) {
-	renamed := r.gone || reading.Name != r.reading.Name
-	r.c.stateOf(&reading)
-	r.observe(reading, r.began, op)
-	if r.handle = reading.Handle; renamed {
-		r.c.nameGroups()
-	}
 }
 
 // maxRoundTrip caps the estimate of a write's round trip: a read that took longer
@@ -129,6 +122,7 @@ func (r *round) plan() (earlier []ledger.Wish, entry ledger.Entry) {
 	}
 	if len(r.senders) > 0 {
 		r.write, entry = plan.Write, r.ledger.Intend(plan.Write).Entry(now)
+		r.offered = r.quotes(r.senders[0].offers)
 		r.splitIntoRequests()
 		r.queue.answer()
 	}
@@ -147,6 +141,8 @@ func (r *round) admit(call *call, now time.Time) bool {
 		call.stop(Errorf(errors.ErrUnsupported, "the group is read-only: %s", r.readOnly()))
 	case r.lacksBounds() != "":
 		call.stop(Errorf(ErrInvalid, "%s", r.lacksBounds()))
+	case call.offers != nil && len(r.quotes(call.offers)) == 0:
+		call.stop(Errorf(ErrInvalid, "the group has none of the offers %v", call.offers))
 	case !call.wish.Stopped && call.wish.Deadline.Sub(now) < min(r.readTook, maxRoundTrip):
 		// The wish may need no write, so the ledger still has its say.
 		call.wish.Stopped, call.stopped = true, Errorf(ErrUnavailable, "not sent: the reply would come after the deadline")

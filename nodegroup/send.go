@@ -119,6 +119,9 @@ func (r *round) sendRequest(req *request) {
 	r.c.mu.Lock()
 	defer r.c.unlock()
 	req.receipt, req.failure, req.reply, r.answeredSince = receipt, failure, ledger.Refused, true
+	if r.write.Kind == ledger.Grow {
+		r.noteRefusals(r.offered, receipt, failure)
+	}
 	switch gone := failure != nil && failure.Is(ErrNotFound); {
 	case failure == nil:
 		req.reply = ledger.Taken
@@ -136,7 +139,7 @@ func (r *round) callDriver(ctx context.Context, req *request) (Receipt, error) {
 	switch r.write.Kind {
 	case ledger.Grow:
 		if grower, can := r.handle.(NodeGrower); can {
-			return grower.GrowBeside(ctx, r.write.To-r.write.From, r.stayingNodes())
+			return grower.GrowBeside(ctx, r.write.To-r.write.From, r.stayingNodes(), r.offered)
 		}
 		return r.handle.Grow(ctx, r.write.To-r.write.From)
 	case ledger.Shrink:

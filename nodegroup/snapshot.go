@@ -16,6 +16,8 @@ type Snapshot struct {
 	Observed time.Time
 	// Err is the failure of the last list, or nil.
 	Err error
+	// Partial says that some clouds have answered, and one never has. Its groups are missing.
+	Partial bool
 }
 
 // GroupSnapshot is a group and its nodes, which add up to its target.

@@ -20,6 +20,8 @@ type groupState struct {
 	id string
 	// journalTurn is held from a load or save until the ledger has its result.
 	journalTurn turn
+	// readTurn is held for the one call of RefreshGroup that reads.
+	readTurn turn
 
 	// Client.mu guards the rest.
 	ledger ledger.Group
@@ -61,7 +63,7 @@ func (c *Client) stateOf(reading *Reading) *groupState {
 	id := c.opts.prefix + reading.ID
 	g := c.groups[id]
 	if g == nil {
-		g = &groupState{c: c, id: id, journalTurn: newTurn(), gone: true, batchSize: max(0, c.traits.BatchSize)}
+		g = &groupState{c: c, id: id, journalTurn: newTurn(), readTurn: newTurn(), gone: true, batchSize: max(0, c.traits.BatchSize)}
 		g.queue.arrived = make(chan struct{}, 1)
 		c.groups[id] = g
 	}
@@ -159,6 +161,7 @@ func (g *groupState) publish() {
 		e := earlier.take(i, node.ID)
 		if node.State == StateFailed && (e == nil || e.node.State != StateFailed) {
 			g.c.failures = append(g.c.failures, *node)
+			g.noteFailedNode(node)
 		}
 		if e == nil {
 			e = &indexedNode{group: g}
@@ -179,13 +182,14 @@ func (g *groupState) publish() {
 // fromLedger fills in node, with what only the driver knows of it, and returns its aliases.
 func (g *groupState) fromLedger(from *ledger.Node, node *Node) (aliases []string) {
 	*node = Node{
-		ID: from.ID, Name: from.Name, ProviderID: from.Unlisted.ProviderID, Group: g.id,
+		ID: from.ID, Name: from.Name, ProviderID: from.Unlisted.ProviderID, Group: g.id, Order: from.Order,
 		State: State(from.Phase), Failure: failureOf(from.Failure), Created: from.Created,
 	}
 	if from.Listed < 0 {
 		return from.Unlisted.Aliases
 	}
 	m := &g.reading.Machines[from.Listed]
+	node.Zone, node.Spot, node.Price = m.Zone, m.Spot, g.c.opts.exchange.convert(m.Price)
 	if node.ProviderID, node.Addresses = m.ProviderID, m.Addresses; m.ID != node.ID {
 		return append(slices.Clip(m.Aliases), m.ID)
 	}

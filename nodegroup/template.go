@@ -16,8 +16,12 @@ type Template struct {
 	// OS and Arch are spelt as in Kubernetes, and default to linux and amd64.
 	OS   string `json:"os,omitempty"`
 	Arch string `json:"arch,omitempty"`
-	// GPUType is the model of the GPUs, if there are any.
-	GPUType string `json:"gpuType,omitempty"`
+	// GPUType is the model of the GPUs, if there are any, and GPUMemory the bytes of memory that
+	// each has. With MIG, that is the memory of a part.
+	GPUType   string `json:"gpuType,omitempty"`
+	GPUMemory int64  `json:"gpuMemory,omitempty"`
+	// Spot says that the cloud may take a new node away at any time.
+	Spot bool `json:"spot,omitempty"`
 
 	Capacity Resources `json:"capacity"`
 	// Reserved is the part of Capacity that pods cannot have.
@@ -65,6 +69,8 @@ func (t Template) Merge(over Template) Template {
 		OS:           cmp.Or(over.OS, t.OS),
 		Arch:         cmp.Or(over.Arch, t.Arch),
 		GPUType:      cmp.Or(over.GPUType, t.GPUType),
+		GPUMemory:    cmp.Or(over.GPUMemory, t.GPUMemory),
+		Spot:         over.Spot || t.Spot,
 		Capacity:     combine(t.Capacity, over.Capacity, override),
 		Reserved:     combine(t.Reserved, over.Reserved, override),
 		Labels:       map[string]string{},
@@ -138,53 +144,40 @@ func (t Template) overridden(over Template) Template {
 
 // Template implements [NodeGroupClient].
 func (c *Client) Template(ctx context.Context, group string) (Template, error) {
-	handle, settings, err := c.describe(ctx, group)
+	ctx, call := c.begin(ctx, "template of", group)
+	d, err := c.describe(ctx, group)
 	if err != nil {
-		return Template{}, c.report("template of", group, err)
+		return Template{}, call.end(err)
 	}
-	described, err := handle.Template(ctx)
+	override := d.settings.template
+	described, err := d.handle.Template(ctx)
 	// An outage must not pass for a template with parts missing.
-	if err != nil && (settings.template == nil || !lasting(err)) {
-		return Template{}, c.report("template of", group, err)
+	if err != nil && (override == nil || !lasting(err)) {
+		return Template{}, call.end(err)
 	}
 	template := Template{OS: "linux", Arch: "amd64", Capacity: Resources{Pods: 110}}.Merge(described).labelled()
-	if settings.template != nil {
-		template = template.overridden(*settings.template)
+	if override != nil {
+		template = template.overridden(*override)
 	}
 	if template.Capacity.MilliCPU <= 0 || template.Capacity.Memory <= 0 {
 		if err == nil {
 			err = Errorf(errors.ErrUnsupported, "the CPU and memory of its nodes are unknown: override the group's template")
 		}
-		return Template{}, c.report("template of", group, err)
+		return Template{}, call.end(err)
 	}
-	return template, nil
+	return template, call.end(nil)
 }
 
-// Price implements [Pricer].
-func (c *Client) Price(ctx context.Context, group string) (Price, error) {
-	handle, settings, err := c.describe(ctx, group)
-	if err != nil {
-		return Price{}, c.report("price of", group, err)
-	}
-	if settings.price != nil {
-		return *settings.price, nil
-	}
-	var price Price
-	if priced, ok := handle.(Priced); ok {
-		price, err = priced.Price(ctx)
-	}
-	if err == nil && !price.known() {
-		err = Errorf(errors.ErrUnsupported, "the cloud gives no price: configure one for the group")
-	}
-	if err != nil {
-		return Price{}, c.report("price of", group, err)
-	}
-	return price, nil
+// description is what it takes to say, outside the lock, what a group's new nodes would be.
+type description struct {
+	handle   Handle
+	settings groupOptions
+	quotes   []Quote
 }
 
-func (c *Client) describe(ctx context.Context, group string) (handle Handle, settings groupOptions, err error) {
-	err = c.readGroup(ctx, group, func(g *groupState) { handle, settings = g.reading.Handle, g.settings })
-	return handle, settings, err
+func (c *Client) describe(ctx context.Context, group string) (d description, err error) {
+	err = c.readGroup(ctx, group, func(g *groupState) { d = description{g.reading.Handle, g.settings, g.quotes(nil)} })
+	return d, err
 }
 
 // lasting reports whether asking again soon would fail the same way.

@@ -17,25 +17,41 @@ const lookEvery = 250 * time.Millisecond
 // Wait returns the group's nodes once all of them are running, or one has failed.
 // Then the error is [ErrNoCapacity], [ErrQuota] or [ErrUnavailable], with the
 // cloud's reason. It waits out failed reads that may pass, and only reads.
+//
+// To wait for the nodes of one growth, whatever has become of others, use [WaitOrder].
 func Wait(ctx context.Context, client NodeGroupClient, group string) ([]Node, error) {
+	return waitUntil(ctx, group, func() ([]Node, error) { return currentNodes(ctx, client, group) }, func([]Node) error { return nil })
+}
+
+// waitUntil reads nodes until none is in motion, one has failed, or check refuses them.
+func waitUntil(ctx context.Context, group string, read func() ([]Node, error), check func([]Node) error) ([]Node, error) {
+	fail := func(err error) error {
+		failure := classify(err)
+		failure.Op, failure.Group = "wait for", group
+		return failure
+	}
 	for {
-		nodes, err := currentNodes(ctx, client, group)
+		nodes, err := read()
 		if err != nil && (lasting(err) || ctx.Err() != nil) {
 			return nil, err
 		}
 		if at := slices.IndexFunc(nodes, func(n Node) bool { return n.State == StateFailed }); at >= 0 {
-			failure := nodes[at].Failure
-			return nodes, &Error{Kind: failure.Reason.kind(), Op: "wait for", Group: group, Code: failure.Code, Message: failure.Message}
+			return nodes, fail(nodes[at].Failure.Err())
 		}
-		if err == nil && !slices.ContainsFunc(nodes, func(n Node) bool { return n.State.inMotion() }) {
-			return nodes, nil
+		if err == nil {
+			if refusal := check(nodes); refusal != nil {
+				return nodes, fail(refusal)
+			}
+			if !slices.ContainsFunc(nodes, func(n Node) bool { return n.State.inMotion() }) {
+				return nodes, nil
+			}
 		}
 		if ended := sleep(ctx, pauseAfter(err)); ended != nil {
 			message := "the group has not settled"
 			if err != nil {
 				message += ", or cannot be read: " + err.Error()
 			}
-			return nodes, &Error{Kind: ErrBusy, Op: "wait for", Group: group, Message: message, Err: ended}
+			return nodes, fail(&Error{Kind: ErrBusy, Message: message, Err: ended})
 		}
 	}
 }
@@ -63,7 +79,7 @@ func pauseAfter(err error) time.Duration {
 // Event is a change of a group, or of one of its nodes.
 type Event struct {
 	Type  EventType `json:"type"`
-	Group Group     `json:"group"`
+	Group Group     `json:"group,omitzero"`
 	// Node is zero if the event is about the group itself.
 	Node Node `json:"node,omitzero"`
 }
@@ -76,10 +92,12 @@ const (
 	EventAdded   EventType = "added"
 	EventChanged EventType = "changed"
 	EventRemoved EventType = "removed"
+	// EventSynced comes once, after all that was there at first. It has no group.
+	EventSynced EventType = "synced"
 )
 
-// Watch yields every group and node as added, and then their changes, until ctx
-// ends. A failed read is yielded as an error, and the watch goes on. A change
+// Watch yields every group and node as added, then [EventSynced], and then their changes,
+// until ctx ends. A failed read is yielded as an error, and the watch goes on. A change
 // that is undone between two refreshes is not seen. It only reads.
 func Watch(ctx context.Context, client NodeGroupClient) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
@@ -90,7 +108,11 @@ func Watch(ctx context.Context, client NodeGroupClient) iter.Seq2[Event, error] 
 				return
 			}
 			if now != nil {
-				for _, event := range changes(before, now) {
+				events := changes(before, now)
+				if before == nil {
+					events = append(events, Event{Type: EventSynced})
+				}
+				for _, event := range events {
 					if !yield(event, nil) {
 						return
 					}

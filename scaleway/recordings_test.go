@@ -205,7 +205,7 @@ func TestRecordedGrowthIsSentAndRecordedShrinkIsNot(t *testing.T) {
 	r.nodes, r.write = steps[1], steps[2]
 	resized, err := r.client.Resize(t.Context(), r.id(), nodegroup.By(1))
 	require.NoError(t, err)
-	assert.Equal(t, nodegroup.Resized{From: 1, To: 2}, resized)
+	assert.Equal(t, []int{1, 2, 1}, []int{resized.From, resized.To, resized.Order.Size})
 
 	r.pool, r.nodes = steps[3].object(t), steps[4]
 	_, err = r.client.Resize(t.Context(), r.id(), nodegroup.To(1))

@@ -67,7 +67,7 @@ func badReads(w *world, fault sim.Fault) {
 
 func happensOnce(w *world, fault sim.Fault) {
 	w.cloud.Inject(fault)
-	assert.Equal(w.t, nodegroup.Resized{From: 5, To: 7}, w.mustResize(work, nodegroup.By(2)))
+	w.mustGrow(5, 7)
 	w.endsWith(work, 7)
 
 	w.cloud.Heal()

@@ -12,7 +12,7 @@ import (
 
 var resizeScenarios = []scenario{
 	{name: "growth returns on acceptance and shows at once", run: func(w *world) {
-		assert.Equal(w.t, nodegroup.Resized{From: 5, To: 7}, w.mustResize(work, nodegroup.By(2)))
+		w.mustGrow(5, 7)
 		assert.Equal(w.t, 7, w.target(work))
 		assert.Len(w.t, w.nodes(work), 7)
 		w.refresh()
@@ -52,14 +52,14 @@ var resizeScenarios = []scenario{
 	{name: "growth builds on another writer's change", run: func(w *world) {
 		w.refresh()
 		w.otherWriter(work, 8)
-		assert.Equal(w.t, nodegroup.Resized{From: 8, To: 9}, w.mustResize(work, nodegroup.By(1)))
+		w.mustGrow(8, 9)
 		w.endsWith(work, 9)
 	}},
 
 	{name: "growth straight after a delete counts both", run: func(w *world) {
 		victim := w.nodes(work)[4]
 		w.mustDelete(work, victim)
-		assert.Equal(w.t, nodegroup.Resized{From: 4, To: 6}, w.mustResize(work, nodegroup.By(2)))
+		w.mustGrow(4, 6)
 		w.endsWith(work, 6, victim)
 	}},
 

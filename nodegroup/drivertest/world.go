@@ -179,6 +179,13 @@ func (w *world) resize(ctx context.Context, group string, change nodegroup.Chang
 	return resized, w.noted(err)
 }
 
+// mustGrow grows the work group, which has that size, with By.
+func (w *world) mustGrow(from, to int) {
+	w.t.Helper()
+	resized := w.mustResize(work, nodegroup.By(to-from))
+	assert.Equal(w.t, []int{from, to, to - from}, []int{resized.From, resized.To, resized.Order.Size})
+}
+
 func (w *world) mustResize(group string, change nodegroup.Change) nodegroup.Resized {
 	w.t.Helper()
 	resized, err := w.resize(w.patient(), group, change)

@@ -19,8 +19,8 @@ const (
 // member is a [Member], and the list that callers share.
 type member struct {
 	client snapshots.Client
-	// pricer is nil if the client has no prices.
-	pricer nodegroup.Pricer
+	// given is the client as the user gave it, with its optional methods.
+	given  nodegroup.NodeGroupClient
 	prefix prefix
 	// scope begins the names of all its groups: the prefix, and the client's own.
 	scope string
@@ -30,12 +30,11 @@ type member struct {
 }
 
 func newMember(m Member) *member {
-	pricer, _ := m.Client.(nodegroup.Pricer)
 	scope := m.Prefix
 	if client, ok := m.Client.(interface{ Prefix() string }); ok {
 		scope += client.Prefix()
 	}
-	return &member{client: snapshots.Of(m.Client), pricer: pricer, prefix: prefix(m.Prefix), scope: scope}
+	return &member{client: snapshots.Of(m.Client), given: m.Client, prefix: prefix(m.Prefix), scope: scope}
 }
 
 // list is one call of a member's Groups, which brings its snapshot up to date if that is due.

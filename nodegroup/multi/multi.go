@@ -20,15 +20,14 @@ import (
 
 // Member is one cloud.
 type Member struct {
-	// Client's Price, Run and Snapshot methods are used if it has them.
+	// Client's Price, Quotes, RefreshGroup, Run and Snapshot methods are used if it has them.
 	Client nodegroup.NodeGroupClient
 	// Prefix goes before the IDs, aliases and names of its groups, in results and errors.
 	// [nodegroup.WithPrefix] does the same, and also reaches the client's log and observer.
 	Prefix string
 }
 
-// Client is a [nodegroup.NodeGroupClient], [nodegroup.Pricer] and [nodegroup.Snapshotter]
-// over its members.
+// Client is a [nodegroup.NodeGroupClient] over its members, with all the optional methods.
 type Client struct {
 	members []*member
 
@@ -40,6 +39,8 @@ type Client struct {
 var (
 	_ nodegroup.NodeGroupClient = (*Client)(nil)
 	_ nodegroup.Pricer          = (*Client)(nil)
+	_ nodegroup.Quoter          = (*Client)(nil)
+	_ nodegroup.GroupRefresher  = (*Client)(nil)
 	_ nodegroup.Snapshotter     = (*Client)(nil)
 )
 
@@ -130,17 +131,40 @@ func (c *Client) Template(ctx context.Context, group string) (nodegroup.Template
 	return template, m.prefix.err(err)
 }
 
-// Price implements [nodegroup.Pricer]. Each price is in its own cloud's currency.
+// Price implements [nodegroup.Pricer]. Each price is as its member gives it: see [nodegroup.WithCurrency].
 func (c *Client) Price(ctx context.Context, group string) (nodegroup.Price, error) {
 	m, own, err := c.route(ctx, group)
 	if err != nil {
 		return nodegroup.Price{}, err
 	}
-	if m.pricer == nil {
+	pricer, can := m.given.(nodegroup.Pricer)
+	if !can {
 		return nodegroup.Price{}, nodegroup.Errorf(errors.ErrUnsupported, "the cloud of group %s has no prices", group)
 	}
-	price, err := m.pricer.Price(ctx, own)
+	price, err := pricer.Price(ctx, own)
 	return price, m.prefix.err(err)
+}
+
+// Quotes implements [nodegroup.Quoter].
+func (c *Client) Quotes(ctx context.Context, group string) ([]nodegroup.Quote, error) {
+	m, own, err := c.route(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	quotes, err := nodegroup.QuotesOf(ctx, m.given, own)
+	return quotes, m.prefix.err(err)
+}
+
+// RefreshGroup implements [nodegroup.GroupRefresher].
+func (c *Client) RefreshGroup(ctx context.Context, group string) error {
+	m, own, err := c.route(ctx, group)
+	if err != nil {
+		return err
+	}
+	if refresher, can := m.client.(nodegroup.GroupRefresher); can {
+		return m.prefix.err(refresher.RefreshGroup(ctx, own))
+	}
+	return m.prefix.err(m.client.Refresh(ctx))
 }
 
 // Resize implements [nodegroup.NodeGroupClient].
@@ -150,6 +174,9 @@ func (c *Client) Resize(ctx context.Context, group string, change nodegroup.Chan
 		return nodegroup.Resized{}, err
 	}
 	resized, err := m.client.Resize(ctx, own, change, opts...)
+	if resized.Order.Group != "" {
+		resized.Order.Group = string(m.prefix) + resized.Order.Group
+	}
 	return resized, m.prefix.err(err)
 }
 

@@ -91,6 +91,7 @@ func (m *merged) next(parts []part) *merged {
 		}
 	}
 	slices.SortFunc(next.Groups, snapshots.Compare)
+	next.Partial = !next.Observed.IsZero() && slices.ContainsFunc(parts, func(p part) bool { return !p.listed() || p.own.Partial })
 	next.Err = firstOf(append(errs, next.clashes)...)
 	return next
 }

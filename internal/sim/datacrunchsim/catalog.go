@@ -1,6 +1,7 @@
 package datacrunchsim
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -35,8 +36,7 @@ func (t instanceType) images() []string {
 
 // imagesOf returns the images that a type can boot, or with "" all of them.
 func (a *Account) imagesOf(name string) []string {
-	at := slices.IndexFunc(instanceTypes, func(t instanceType) bool { return t.name == name })
-	return append(instanceTypes[max(at, 0)].images(), a.moreImages...)
+	return append(typeNamed(name).images(), a.moreImages...)
 }
 
 // AddImages lets every type boot these images too.
@@ -68,15 +68,50 @@ func listSSHKeys(w http.ResponseWriter, _ *http.Request) *refusal {
 	return nil
 }
 
-func listTypes(w http.ResponseWriter, _ *http.Request) *refusal {
+// listStock leaves out a location that has nothing, as the cloud may. It knows nothing of a
+// shortage that is set for a group, as the cloud's list may miss one too.
+func (a *Account) listStock(w http.ResponseWriter, r *http.Request) *refusal {
+	all := []sim.Object{}
+	for _, location := range locations {
+		if stock, limited := a.stock[Offer{location, r.URL.Query().Get("is_spot") == "true"}]; !limited || stock > 0 {
+			var names []string
+			for _, t := range instanceTypes {
+				names = append(names, t.name)
+			}
+			all = append(all, sim.Object{"location_code": location, "availabilities": names})
+		}
+	}
+	sim.WriteJSON(w, http.StatusOK, all)
+	return nil
+}
+
+// pricePerHour makes each location cost a quarter more than the first does.
+func (t instanceType) pricePerHour(offer Offer) float64 {
+	price := t.onDemand
+	if offer.Spot {
+		price = t.spot
+	}
+	return price * (1 + float64(max(0, slices.Index(locations, offer.Location)))/4)
+}
+
+func typeNamed(name string) instanceType {
+	return instanceTypes[max(0, slices.IndexFunc(instanceTypes, func(t instanceType) bool { return t.name == name }))]
+}
+
+func listTypes(w http.ResponseWriter, r *http.Request) *refusal {
 	var types []sim.Object
+	currency := cmp.Or(r.URL.Query().Get("currency"), "usd")
+	rate, offered := map[string]float64{"usd": 1, "eur": 0.875}[currency]
+	if !offered {
+		return invalid("Invalid currency")
+	}
 	for n, t := range instanceTypes {
-		// Each location costs a quarter more than the first did.
+		t.onDemand, t.spot = t.onDemand*rate, t.spot*rate
 		var prices []sim.Object
-		for i, location := range locations {
-			factor := 1 + float64(i)/4
+		for _, location := range locations {
 			prices = append(prices, sim.Object{
-				"location_code": location, "price_per_hour": fmt.Sprintf("%.4f", t.onDemand*factor), "spot_price": fmt.Sprintf("%.4f", t.spot*factor),
+				"location_code":  location,
+				"price_per_hour": fmt.Sprintf("%.4f", t.pricePerHour(Offer{location, false})), "spot_price": fmt.Sprintf("%.4f", t.pricePerHour(Offer{location, true})),
 			})
 		}
 		maker := "NVIDIA"
@@ -90,7 +125,7 @@ func listTypes(w http.ResponseWriter, _ *http.Request) *refusal {
 			"gpu":        sim.Object{"description": "", "number_of_gpus": t.gpus},
 			"gpu_memory": sim.Object{"description": "", "size_in_gigabytes": 80 * t.gpus},
 			"storage":    sim.Object{"description": "dynamic"},
-			"currency":   "usd", "price_per_hour": fmt.Sprint(t.onDemand), "spot_price": fmt.Sprint(t.spot), "location_prices": prices,
+			"currency":   currency, "price_per_hour": fmt.Sprint(t.onDemand), "spot_price": fmt.Sprint(t.spot), "location_prices": prices,
 			"p2p": nil, "display_name": nil, "deploy_warning": nil, "supported_os": append(t.images(), retiredImages...),
 		})
 	}

@@ -144,7 +144,7 @@ func (i *instance) object(m sim.Machine) sim.Object {
 	}
 	return sim.Object{
 		"id": m.ID, "hostname": m.Name, "description": i.Description, "status": i.status(m), "location": i.Location, "instance_type": i.Type,
-		"image": Image, "is_spot": i.Spot, "contract": contract, "price_per_hour": 2.4, "created_at": timestamp(m.Created), "tags": tags,
+		"image": Image, "is_spot": i.Spot, "contract": contract, "price_per_hour": typeNamed(i.Type).pricePerHour(i.Offer), "created_at": timestamp(m.Created), "tags": tags,
 		"ip": nullable(ip), "os_volume_id": nullable(osVolume), "startup_script_id": nullable(i.Script), "volume_ids": volumes,
 		"jupyter_token": "jupyter-" + m.ID,
 	}

@@ -72,7 +72,7 @@ func (s *scenario) String() string {
 
 func (s *scenario) world() *world {
 	w := &world{scenario: s, now: epoch, faults: s.faults, operationOf: noWriter}
-	w.cloud = cloud{kind: s.cloud, target: int8(s.firstTarget()), min: int8(s.limits().Min), surging: s.start == upgrading}
+	w.cloud = cloud{kind: s.cloud, target: int8(s.firstTarget()), min: int8(s.limits().Min), first: int8(s.size), surging: s.start == upgrading}
 	w.writers[1].ahead = maxSkew
 	copy(w.calls[:], s.calls)
 	for i := range s.size {
@@ -234,6 +234,28 @@ func TestEveryInterleaving(t *testing.T) {
 				assert.Len(t, all, explored)
 			}
 		})
+	}
+}
+
+// A named order is bought once however often it is asked for, and undoing it takes no other machine.
+func TestOrders(t *testing.T) {
+	order, undo := &request{name: "fill the order", verb: FillOrder, size: 1}, &request{name: "undo the order", verb: Delete, undoes: true}
+	grow := requests[0]
+	for i := range kindsOfCloud {
+		var all []*scenario
+		for _, calls := range [][]call{
+			{{request: order}, {request: order}},
+			{{request: order}, {request: order, writer: 1}},
+			{{request: order}, {request: undo, writer: 1}},
+			{{request: order}, {request: undo}, {request: grow, writer: 1}},
+		} {
+			all = append(all, &scenario{&kindsOfCloud[i], allRunning, *groupSize, calls, *faultCap - len(calls) + 2, ""})
+		}
+		explored, states, trace := exploreAll(all, *timeLimit)
+		t.Logf("%s: %d states; %d of %d scenarios explored to the end", kindsOfCloud[i].name, states, explored, len(all))
+		if trace != "" {
+			t.Error(trace)
+		}
 	}
 }
 

@@ -56,6 +56,8 @@ type server struct {
 	// doomed fails to come up, removed was deleted by a request of ours, and justFilled came
 	// within this tick for a slot that had long been empty.
 	doomed, removed, justFilled bool
+	// forOrder was made because of the named order.
+	forOrder bool
 }
 
 func (s server) live() bool { return s.stage == ordered || s.stage == running || s.stage == failed }
@@ -87,6 +89,8 @@ type message struct {
 	age uint8
 	// queued marks an operation that waits for minutes, while the group shows nothing of it.
 	queued bool
+	// forOrder marks a growth for the named order.
+	forOrder bool
 }
 
 type cloud struct {
@@ -116,6 +120,8 @@ type cloud struct {
 	// violation is the first promise that has been broken.
 	violation string
 	min       int8
+	// first is the number of machines that it began with.
+	first int8
 }
 
 func (c *cloud) status() status {
@@ -196,6 +202,7 @@ func (c *cloud) receive(m message) (reply Reply) {
 
 func (c *cloud) apply(m message) {
 	c.surging = false
+	before := c.servers
 	switch {
 	case m.kind == Remove:
 		c.remove(m)
@@ -203,6 +210,12 @@ func (c *cloud) apply(m message) {
 		c.order(uint8(m.size))
 	default:
 		c.target = m.size
+	}
+	if m.forOrder {
+		c.reconcile()
+		for i := range before {
+			c.servers[i].forOrder = before[i].forOrder || before[i].stage == unused && c.servers[i].stage != unused
+		}
 	}
 }
 
@@ -299,6 +312,9 @@ func (c *cloud) reading(status status, list servers, began time.Time) Reading {
 			m.Name = hostname(s.name)
 		} else if c.kind.groupless {
 			m.Created = epoch.Add(-time.Hour)
+		} else if i >= int(c.first) {
+			// Only the order of these times matters. The first machines have none, which is the worst case.
+			m.Created = epoch.Add(time.Hour + time.Duration(i))
 		}
 		if s.doomed && s.stage != ordered {
 			m.Failure = shortage

@@ -30,7 +30,7 @@ func (p *planner) planDelete(wish *Wish) {
 		}
 		// A machine that has replaced the named one goes only because it never booted.
 		kind := kindFor(node)
-		unbooted := kind == Remove && (wish.OnlyUnbooted || node.machineID != d.ID)
+		unbooted := kind == Remove && (wish.OnlyUnbooted || wish.Order != "" && node.NeverBooted || node.machineID != d.ID)
 		switch obstacle := p.waitToTakeAway(node, wish, earlier); {
 		case obstacle.isSet():
 			wait = sooner(wait, obstacle)
@@ -83,6 +83,8 @@ func (p *planner) lookUp(wish *Wish) (nodes map[string]Node, wait Wait) {
 			d.Outcome = Going
 		case wish.OnlyUnbooted && !node.NeverBooted:
 			d.Outcome, d.Refusal = Kept, Refusal{Cause: WouldRemoveNodes, Message: fmt.Sprintf("node %s may have booted", node.ID)}
+		case wish.Order != "" && (node.Order != wish.Order || !node.NeverBooted && !p.surelyCameFor(&node)):
+			d.Outcome, d.Refusal = Kept, Refusal{Cause: WouldRemoveNodes, Message: fmt.Sprintf("node %s may not have come for the order %s", node.ID, wish.Order)}
 		default:
 			nodes[d.ID] = node
 		}

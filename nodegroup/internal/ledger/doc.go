@@ -35,6 +35,7 @@
 //
 // write.go has the life cycle of a write, and record.go and observe.go its transitions.
 // slots.go pairs slots with machines, and empty.go has the rules for those without one.
+// orders.go says which caller's order a machine came for.
 // plan.go decides what is sent next, with resize.go, delete.go and waits.go. entry.go is what
 // the writers share.
 package ledger

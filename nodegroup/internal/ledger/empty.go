@@ -16,22 +16,24 @@ func (g *Group) excessSlots() int {
 }
 
 // fitTarget opens a slot for each free place of the target, and ends one for each machine
-// that has arrived running.
-func (g *Group) fitTarget(before *Group, arrivals int, now time.Time) {
+// that has arrived running. It returns those.
+func (g *Group) fitTarget(before *Group, arrivals int, now time.Time) (filled []slot) {
 	excess := g.excessSlots()
 	if excess < 0 {
 		g.openSlots(-excess, before, now)
-		return
+		return nil
 	}
-	g.endEmptySlots(min(excess, arrivals), slices.All(g.slots),
+	// No machine has come for a growth that the cloud never got.
+	arrived := func(s *slot) bool { w := g.write(s.Order); return w == nil || w.Failure != failureLost }
+	return g.endSlots(g.pickEmptySlots(min(excess, arrivals), slices.All(g.slots),
 		func(s *slot) bool { return !s.Ordered && !s.Failure.isSet() },
-		func(s *slot) bool { return !s.Failure.isSet() },
-		func(*slot) bool { return true })
+		func(s *slot) bool { return !s.Failure.isSet() && arrived(s) },
+		arrived))
 }
 
 // closeUndone ends the slots that the target has no room for, although no machine came and
 // we did not give them up. One that a caller still waits for stays, as failed.
-func (g *Group) closeUndone() {
+func (g *Group) closeUndone(now time.Time) {
 	excess := g.excessSlots()
 	if g.traits.Groupless || excess <= 0 {
 		return
@@ -55,7 +57,11 @@ func (g *Group) closeUndone() {
 			lowered--
 		}
 	}
-	g.slots = slices.DeleteFunc(g.slots, func(s slot) bool { return picked[s.id] })
+	taken := slices.DeleteFunc(g.endSlots(picked), func(s slot) bool { return s.For == "" || s.Failure.isSet() })
+	for _, s := range taken {
+		g.contest(s.Order)
+	}
+	g.deliverUnseen(taken, now)
 }
 
 // lastAskedFor returns the target of the last write that was not refused, or 0.
@@ -68,11 +74,15 @@ func (g *Group) lastAskedFor() int {
 	return 0
 }
 
-func (g *Group) endEmptySlots(n int, order func(func(int, slot) bool), preferences ...func(*slot) bool) {
-	if n > 0 {
-		picked := g.pickEmptySlots(n, order, preferences...)
-		g.slots = slices.DeleteFunc(g.slots, func(s slot) bool { return picked[s.id] })
-	}
+// endSlots ends the slots with these IDs, and returns them.
+func (g *Group) endSlots(ids map[string]bool) (ended []slot) {
+	g.slots = slices.DeleteFunc(g.slots, func(s slot) bool {
+		if ids[s.id] {
+			ended = append(ended, s)
+		}
+		return ids[s.id]
+	})
+	return ended
 }
 
 // pickEmptySlots returns the IDs of n empty slots: first those that meet the first

@@ -39,6 +39,11 @@ type Entry struct {
 	Writes  []Write `json:"writes,omitempty"`
 	// Slots are the open ones.
 	Slots []slotRun `json:"slots,omitempty"`
+	// Named holds the deliveries of named orders, and Delivered the latest of the others.
+	Named     []slot `json:"named,omitempty"`
+	Delivered []slot `json:"delivered,omitempty"`
+	// Contested holds the IDs of the growths whose machines may have come for something else.
+	Contested []string `json:"contested,omitempty"`
 }
 
 // slotRun is a slot, and More that differ from it only in their numbers, which follow its own.
@@ -123,10 +128,18 @@ func (g Group) Entry(now time.Time) Entry {
 		}
 		if n := len(entry.Slots); n > 0 && entry.Slots[n-1].at(entry.Slots[n-1].More+1).same(s) {
 			entry.Slots[n-1].More++
-		} else if n < maxSlotRuns || g.traits.Groupless {
+		} else if n < maxSlotRuns || g.traits.Groupless || s.Named {
 			entry.Slots = append(entry.Slots, slotRun{slot: s})
 		}
 	}
+	for _, d := range g.deliveries {
+		if d.Named {
+			entry.Named = append(entry.Named, d)
+		} else {
+			entry.Delivered = append(entry.Delivered, d)
+		}
+	}
+	entry.Delivered, entry.Contested = entry.Delivered[max(0, len(entry.Delivered)-maxSavedDeliveries):], g.contested
 	return entry
 }
 
@@ -149,8 +162,8 @@ func (r slotRun) at(n int) slot {
 
 // same compares slots whose times may have been through JSON.
 func (s slot) same(other slot) bool {
-	sameTimes := s.Opened.Equal(other.Opened) && s.Failure.equal(other.Failure)
-	s.Opened, s.Failure = other.Opened, other.Failure
+	sameTimes := s.Opened.Equal(other.Opened) && s.After.Equal(other.After) && s.Failure.equal(other.Failure)
+	s.Opened, s.After, s.Failure = other.Opened, other.After, other.Failure
 	return sameTimes && s == other
 }
 
@@ -172,10 +185,10 @@ func (g Group) Unsaved() bool {
 	return summarize(g.Entry(time.Time{})) != summarize(g.saved)
 }
 
-type summary struct{ unanswered, ordered, failed int }
+type summary struct{ unanswered, ordered, failed, contested int }
 
 func summarize(e Entry) summary {
-	sum := summary{unanswered: count(e.Writes, func(w Write) bool { return w.unanswered() })}
+	sum := summary{unanswered: count(e.Writes, func(w Write) bool { return w.unanswered() }), contested: len(e.Contested)}
 	for _, run := range e.Slots {
 		if run.Ordered {
 			sum.ordered += 1 + run.More
@@ -198,6 +211,13 @@ func (g Group) Saved(entry Entry) Group {
 func (g Group) Load(entry Entry, now time.Time) Group {
 	ours := byID(g.slots)
 	g.writes, g.slots = g.mergeWrites(entry, now), g.mergeSlots(entry, ours)
+	// Until the next reading, deliveries may share a machine, and g.delivered does not fit them.
+	g.deliveries, g.delivered = g.mergeDeliveries(&entry), nil
+	delivered := byID(g.deliveries)
+	g.slots = slices.DeleteFunc(g.slots, func(s slot) bool { _, ended := delivered[s.id]; return ended })
+	for _, write := range entry.Contested {
+		g.contest(write)
+	}
 	g.saved, g.lastWrite = entry, max(g.lastWrite, entry.LastWrite)
 	if slices.ContainsFunc(g.slots, func(s slot) bool { _, known := ours[s.id]; return !known }) {
 		g.lastChange = now

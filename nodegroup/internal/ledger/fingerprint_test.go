@@ -12,8 +12,9 @@ import (
 // fingerprint tells the states of the exhaustive check apart. Times count from now, and those
 // that are further back than any rule looks count as one, so that the states are finite.
 type fingerprint struct {
-	bytes []byte
-	now   time.Time
+	undoes bool
+	bytes  []byte
+	now    time.Time
 	// slots holds the IDs of slots in the order in which they were met. Only that order counts.
 	slots []string
 }
@@ -25,6 +26,7 @@ const longAgo = maxReadingAge + tick
 
 func (f *fingerprint) of(w *world) uint64 {
 	f.bytes, f.slots, f.now = f.bytes[:0], f.slots[:0], w.now
+	f.undoes = slices.ContainsFunc(w.calls[:], func(c call) bool { return c.request != nil && c.request.undoes })
 	c := &w.cloud
 	f.ints(int(c.target), int(c.owed), int(c.min), w.faults, w.drift, w.operationOf)
 	f.bools(c.soldOut, c.retried, c.surging, w.inexact, w.heldBack, w.operationFailed[0], w.operationFailed[1], c.leaving > 0 && w.now.After(epoch))
@@ -102,13 +104,14 @@ func (f *fingerprint) deadline(t time.Time, passed time.Time) {
 func (f *fingerprint) servers(all *servers) {
 	for _, s := range all {
 		f.ints(int(s.stage), int(s.name))
-		f.bools(s.doomed, s.removed, s.justFilled)
+		f.bools(s.doomed, s.removed, s.justFilled, s.forOrder)
 	}
 }
 
 func (f *fingerprint) message(m message) {
 	f.strings(string(m.kind))
 	f.ints(int(m.size), int(m.machines), int(m.machines>>8), int(m.named), int(m.age))
+	f.bools(m.forOrder)
 }
 
 // write leaves out the times of a write that no reading from `since` on can contradict.
@@ -129,6 +132,7 @@ func (f *fingerprint) write(w *Write, since time.Time) {
 
 func (f *fingerprint) slot(s *slot, since time.Time) {
 	f.strings(s.id, s.Machine, s.KnownAs, s.Name, s.Failure.Code)
+	f.ints(s.After.Nanosecond())
 	f.bools(s.Ordered, s.Uncounted)
 	if s.empty() && !s.Failure.isSet() {
 		f.deadline(s.Opened, since.Add(-2*tick))
@@ -146,7 +150,20 @@ func (f *fingerprint) entry(e *Entry) {
 		f.slot(&e.Slots[i].slot, since)
 		f.ints(e.Slots[i].More)
 	}
-	f.ints(-1)
+	f.orders(slices.Concat(e.Named, e.Delivered), e.Contested, since)
+}
+
+func (f *fingerprint) orders(deliveries []slot, contested []string, since time.Time) {
+	for i := range deliveries {
+		d := &deliveries[i]
+		if f.strings(d.id, d.Machine); d.Named {
+			f.deadline(d.Opened, since.Add(-tick-maxSkew))
+		}
+	}
+	// Only a call that undoes an order asks what is contested.
+	if f.ints(-1); f.undoes {
+		f.strings(contested...)
+	}
 }
 
 func (f *fingerprint) reading(r *Reading) {
@@ -201,6 +218,7 @@ func (f *fingerprint) writer(p *writer, version int) {
 	for i := range g.slots {
 		f.slot(&g.slots[i], since)
 	}
+	f.orders(g.deliveries, g.contested, since)
 	for i := range g.machines {
 		if d, deleting := g.deleting[g.machines[i].ID]; deleting && d.counted {
 			f.deadline(d.since, since.Add(-tick))
@@ -226,6 +244,6 @@ func (f *fingerprint) call(c *call) {
 		f.strings(s.write)
 		f.ints(s.first, s.count, s.credited)
 	}
-	f.ints(wish.From)
+	f.ints(wish.From, wish.Held)
 	f.bools(wish.Stopped, len(wish.Nodes) > 0 && wish.Nodes[0].found)
 }

@@ -28,6 +28,10 @@ type Group struct {
 	lastWrite int
 	// slots has one slot for each node that is wanted and does not run yet.
 	slots []slot
+	// deliveries are the slots of orders whose machines run, and contested the IDs of the
+	// growths whose machines may have come for something else.
+	deliveries []slot
+	contested  []string
 	// saved is the journal's entry as it was last loaded or saved.
 	saved Entry
 
@@ -53,6 +57,8 @@ type Group struct {
 	index    map[string]int
 	// slotIndex finds a slot by its node's ID or its machine's.
 	slotIndex map[string]int
+	// delivered finds a delivery by its machine.
+	delivered map[string]int
 	// target is the cloud's target once it shows the recent writes.
 	target int
 	// live counts the machines that are not being deleted, and running those that run.

@@ -28,6 +28,7 @@ const (
 	batches    = "-run Every/batches"
 	operations = "-run Every/operations"
 	groupless  = "-run Every/groupless"
+	orders     = "-run Orders"
 	threeCalls = " -size 3 -calls 3 -faults 0"
 )
 
@@ -71,11 +72,15 @@ var guards = []guard{
 	{"the minimum counts running machines", "delete.go", "deletesRunning && !wish.IgnoreMinimum && p.running-p.claimedRunning-running", "deletesRunning && !wish.IgnoreMinimum && p.running-running", oneByOne},
 	{"the maximum holds", "resize.go", "case size+n > p.limits.Max:", "case false:", oneByOne},
 	{"the maximum holds for merged growth", "resize.go", "size+merged+n > p.limits.Max", "false", oneByOne},
-	{"a size waits for the write that is planned", "resize.go", "case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:", "case false:", batches + " -headroom 4"},
+	{"a size waits for the write that is planned", "resize.go", "case wish.Verb != ResizeBy && len(p.plan.Senders) > 0:", "case false:", batches + " -headroom 4"},
 	{"a slot that was given up is not ordered again", "resize.go", "wish.Verb == ResizeBy && p.wasGivenUp(wish.lost.write)", "false", groupless},
 	{"an order that a groupless cloud drops fails", "slots.go", "		g.failEmptySlots()\n", "", groupless},
 	{"a shortage fails the slots", "slots.go", "		g.applyGroupFailure()\n", "", oneByOne},
-	{"slots that the target lacks end", "observe.go", "	g.closeUndone()\n", "", oneByOne},
+	{"slots that the target lacks end", "observe.go", "	g.closeUndone(now)\n", "", oneByOne},
+	{"a lost write is not judged during a change", "observe.go", `case w.unanswered() && g.reading.Pending != "":`, "case false:", oneByOne + " -faults 2"},
+	{"a named order counts the machines that have come", "orders.go", "return matches(d) && (m == nil || m.live())", "return false && m == nil", orders},
+	{"it counts those that are not listed yet", "orders.go", "(m == nil || m.live())", "m != nil && m.live()", orders},
+	{"a machine with a rival is not taken back", "orders.go", "rivals && s.For", "false && rivals && s.For", orders},
 }
 
 // A guard that the exhaustive check never misses is dead code, or a gap in its world.

@@ -31,7 +31,8 @@ func (g Group) Observe(r Reading, now time.Time) Group {
 	}
 	g.trimHistory()
 	g.settle(&before, now)
-	g.closeUndone()
+	g.closeUndone(now)
+	g.contested = g.contestedInUse()
 	g.indexSlots()
 	return g
 }
@@ -152,6 +153,7 @@ func (g *Group) findCreated(w *Write) {
 		tooOld := !m.Created.IsZero() && m.Created.Before(w.At.Add(-w.shift-maxSkew)) && w.State == Intended
 		if w.nameless() && m.live() && !known[m.ID] && !known[m.Name] && !tooOld {
 			w.Machines = append(w.Machines, Subject{ID: m.ID, Name: m.Name, Done: true, WentByItself: m.Phase == PhaseFailed})
+			g.contest(w.ID)
 		}
 	}
 }

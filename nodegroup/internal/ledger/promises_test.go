@@ -107,6 +107,12 @@ func (w *world) judgeAnswers() {
 			low = max(low, wish.Size)
 		}
 	}
+	if !slices.ContainsFunc(w.calls[:], func(c call) bool { return c.request != nil && c.request.verb != FillOrder }) {
+		high = min(high, w.scenario.firstTarget()+w.calls[0].request.size)
+		if slices.ContainsFunc(w.calls[:], func(c call) bool { return c.wish.Done && c.wish.Refusal.Cause == 0 }) {
+			low = max(low, w.scenario.firstTarget()+w.calls[0].request.size+w.drift)
+		}
+	}
 	if target := int(w.cloud.target); target < low || target > high {
 		w.violate("the target is %d, but callers were told %d to %d", target, low, high)
 	}
@@ -122,7 +128,7 @@ func (w *world) sharesSlot(c *call) bool {
 // reach returns how far a request may have lowered or raised the target if nobody knows how it went.
 func (w *world) reach(r *request) (lower, raise int) {
 	switch r.verb {
-	case ResizeBy:
+	case ResizeBy, FillOrder:
 		return max(0, -r.size), max(0, r.size)
 	case ResizeTo:
 		return maxMachines, maxMachines

@@ -57,8 +57,8 @@ func (g Group) Intend(w Write) Group {
 	}
 	before := g
 	g.writes, g.slots = append(g.writes, w), slices.Clone(g.slots)
-	for n := range w.To - w.From {
-		g.slots = append(g.slots, newSlot(w.ID, n, true, w.At))
+	if w.Kind == Grow {
+		g.openOrderedSlots(&w)
 	}
 	g.settle(&before, w.At)
 	return g

@@ -27,8 +27,13 @@ func (p *planner) planResize(wish *Wish) {
 
 	size := p.size() - len(lost)
 	delta := wish.Size - wish.Moved
-	if wish.Verb == ResizeTo {
+	switch wish.Verb {
+	case ResizeTo:
 		delta = wish.Size - size
+	case FillOrder:
+		has := p.nodesOf(func(s slot) bool { return s.For == wish.Order }) - len(lost)
+		delta, wish.Held = max(0, wish.Size-has), has-wish.Moved
+	default:
 	}
 	if wish.Moved == 0 || wish.Verb == ResizeTo {
 		wish.From = size - wish.Moved
@@ -37,7 +42,7 @@ func (p *planner) planResize(wish *Wish) {
 	sizeIsSure := p.reading.Pending == "" || p.decidingWrite() != nil
 	earlier := p.waitForEarlierWrites(wish)
 	switch {
-	case wish.Verb == ResizeTo && len(p.plan.Senders) > 0:
+	case wish.Verb != ResizeBy && len(p.plan.Senders) > 0:
 		// What it takes depends on how the write in this plan ends.
 		wish.wait(p.nextPlan())
 	case delta == 0 && sizeIsSure:
@@ -60,7 +65,7 @@ func (p *planner) blocksResize(wish *Wish) *Write {
 	if wish.share.write != "" {
 		return p.write(wish.share.write)
 	}
-	if !p.traits.Groupless || wish.Verb == ResizeTo || wish.Size < 0 {
+	if !p.traits.Groupless || wish.Verb != ResizeBy || wish.Size < 0 {
 		return p.unansweredWrite
 	}
 	// More machines can be ordered meanwhile, as long as they can be told apart.
@@ -73,7 +78,8 @@ func (p *planner) blocksResize(wish *Wish) *Write {
 // mayResend reports whether a growth whose reply was lost can be sent again for the wish.
 func (p *planner) mayResend(w *Write, wish *Wish) bool {
 	// The same size twice is the same change, so whoever wants that size need not wait.
-	wantsSame := wish.share.write == w.ID || wish.Verb == ResizeTo && wish.Size == p.size()
+	wantsSame := wish.share.write == w.ID || wish.Verb == ResizeTo && wish.Size == p.size() ||
+		wish.Verb == FillOrder && slices.ContainsFunc(p.slots, func(s slot) bool { return s.Order == w.ID && s.For == wish.Order })
 	isLostSize := w.Kind == Grow && w.State == Unknown && !p.traits.Groupless
 	unchanged := p.reading.Target == w.From && p.reading.Pending == "" && !p.waitToGrow(w.To).isSet()
 	allowed := !wish.DryRun && !wish.Stopped && p.reading.CannotGrow == "" && w.To <= p.limits.Max
@@ -85,20 +91,22 @@ func (p *planner) resend(w *Write, wish *Wish) {
 	p.plan.Write.Resends, p.plan.Write.earlier = w.Resends+1, w
 	if wish.share.write == "" {
 		// The machines are the first caller's, so this one has none of them.
-		wish.From, wish.share = wish.Size-wish.Moved, share{write: w.ID}
+		wish.From, wish.share = p.size()-wish.Moved, share{write: w.ID}
 	}
 }
 
 // slotsToOrderAgain returns the failed slots of growths that never arrived, if the wish
-// repeats them: it is their own, or it names a size that includes them.
+// repeats them: it is their own, or it names their order or a size that includes them.
 func (p *planner) slotsToOrderAgain(wish *Wish) (lost []Node) {
 	repeatsAll := wish.Verb == ResizeTo && wish.Size >= p.size() && wish.Size <= p.limits.Max && p.reading.CannotGrow == ""
-	if !repeatsAll && wish.lost.write == "" {
+	repeatsOrder := wish.Verb == FillOrder && p.reading.CannotGrow == ""
+	if !repeatsAll && !repeatsOrder && wish.lost.write == "" {
 		return nil
 	}
 	for i := range p.slots {
 		s := &p.slots[i]
-		if s.Uncounted && s.Failure == failureLost && (repeatsAll || s.Order == wish.lost.write && len(lost) < wish.lost.count) {
+		own := repeatsOrder && s.For == wish.Order || s.Order == wish.lost.write && len(lost) < wish.lost.count
+		if s.Uncounted && s.Failure == failureLost && (repeatsAll || own) {
 			lost = append(lost, p.slotNode(s))
 		}
 	}
@@ -136,6 +144,8 @@ func (p *planner) planGrowth(wish *Wish, size, n int) {
 	switch wait := p.waitToGrow(p.target + n); {
 	case size+n > p.limits.Max:
 		wish.refuse(OutOfBounds, "%d is above the maximum of %d", size+n, p.limits.Max)
+	case wish.Verb == FillOrder && p.nodesOf(func(s slot) bool { return s.Named })+n > maxNamedNodes:
+		wish.refuse(OutOfBounds, "a group's named orders can have at most %d nodes", maxNamedNodes)
 	case wish.DryRun:
 		wish.Moved, wish.Done = wish.Moved+n, true
 	case wait.isSet():
@@ -146,8 +156,8 @@ func (p *planner) planGrowth(wish *Wish, size, n int) {
 		if wish.Moved == 0 {
 			wish.From += merged
 		}
-		wish.share, wish.lost = share{write: w.ID, first: merged, count: n}, share{}
-		w.To += n
+		wish.share, wish.lost = share{write: w.ID, first: merged, count: n, grows: true}, share{}
+		w.To, w.portions = w.To+n, append(w.portions, portion{wish.Order, wish.Verb == FillOrder, n})
 	}
 }
 

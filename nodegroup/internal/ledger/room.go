@@ -22,13 +22,15 @@ func IdleSince(data []byte) (since time.Time, ok bool) {
 	return entry.IdleSince, err == nil && entry.Version == formatVersion
 }
 
-// WithoutHistory returns the entry without the writes that have ended.
+// WithoutHistory returns the entry without the writes that have ended, and without the machines
+// that came for orders that nobody named.
 func WithoutHistory(data []byte) []byte {
 	var entry map[string]json.RawMessage
 	if _, ok := IdleSince(data); !ok || json.Unmarshal(data, &entry) != nil {
 		return data
 	}
 	delete(entry, "history")
+	delete(entry, "delivered")
 	shorter, err := json.Marshal(entry)
 	if err != nil {
 		return data

@@ -18,6 +18,7 @@ const maxOrderAge = time.Hour
 
 // slot is a node that is wanted and does not run yet. It ends when its machine runs, or
 // when a write takes it away. So the running machines and the slots add up to the size.
+// A delivery is a slot too, which was Opened when its Machine was first seen running.
 type slot struct {
 	// Order and Number make up its ID. Order is the ID of a growth if Ordered is set.
 	// Otherwise the slot was found: the cloud's target had room for it.
@@ -26,6 +27,12 @@ type slot struct {
 	Ordered bool   `json:"ordered,omitempty"`
 	// Opened is zero for a slot that was found in the first reading.
 	Opened time.Time `json:"opened,omitzero"`
+
+	// For is the ID of the caller's order, and Named says that the caller chose it.
+	For   string `json:"for,omitempty"`
+	Named bool   `json:"named,omitempty"`
+	// After is when the newest machine from before the order was created, by the cloud's clock.
+	After time.Time `json:"after,omitzero"`
 
 	// Machine is the live machine that the cloud is filling it with, if there is one.
 	Machine string `json:"machine,omitempty"`
@@ -53,6 +60,12 @@ func orderOf(slotID string) string {
 	return order
 }
 
+// emptied returns the slot as it was before any machine came for it.
+func (s slot) emptied() slot {
+	s.Machine, s.KnownAs, s.Name, s.Failure, s.Uncounted = "", "", "", Failure{}, false
+	return s
+}
+
 func (s *slot) nodeID() string { return cmp.Or(s.KnownAs, s.id) }
 
 // empty reports whether the cloud's target has a place for the slot, and no machine in it.
@@ -67,14 +80,19 @@ func (g *Group) settleSlots(before *Group, removed map[string]bool, now time.Tim
 	if !before.observed() {
 		g.startSlots(now)
 	}
+	g.followDeliveries(before, now)
 	g.dropTakenSlots(removed)
 	held := g.followMachines(now)
+	waiting, unordered := slices.DeleteFunc(slices.Clone(g.slots), func(s slot) bool { return !s.empty() }), g.nextUnordered
 	arrivals := g.placeNewMachines(before, held, now)
-	g.dropSpareSlots()
+	spare := g.dropSpareSlots()
 	if g.traits.Groupless {
+		g.deliverUnseen(spare, now)
 		g.failEmptySlots()
 	} else {
-		g.fitTarget(before, arrivals, now)
+		filled := g.fitTarget(before, arrivals, now)
+		g.deliverUnseen(filled, now)
+		g.contestRivals(waiting, arrivals > len(filled) || g.nextUnordered > unordered)
 		g.inheritFailures(before, removed)
 		g.applyGroupFailure()
 	}
@@ -87,7 +105,7 @@ func (g *Group) startSlots(now time.Time) {
 	_, _ = hash.Write([]byte(g.writer.Seed + " " + strconv.Itoa(g.lastWrite) + " " + strconv.Itoa(g.target))) // A hash does not fail.
 	g.unordered, g.lastChange = strconv.FormatUint(hash.Sum64(), 36), now
 	for i := range g.slots {
-		if s := &g.slots[i]; now.Sub(s.Opened) > maxOrderAge && !s.Failure.isSet() {
+		if s := &g.slots[i]; now.Sub(s.Opened) > maxOrderAge && !s.Failure.isSet() && !s.Named {
 			s.Ordered = false
 		}
 	}
@@ -130,11 +148,15 @@ func (g *Group) dropTakenSlots(removed map[string]bool) {
 // It returns the machines that have a slot, or have just ended one.
 func (g *Group) followMachines(now time.Time) (held map[string]bool) {
 	held = map[string]bool{}
+	for id := range g.delivered {
+		m := g.machine(id)
+		held[id] = m != nil && m.Phase == PhaseRunning
+	}
 	open := g.slots[:0]
 	for _, s := range g.slots {
 		if held[s.Machine] || held[s.KnownAs] {
 			// Another writer has paired the same machine with another slot.
-			s = newSlot(s.Order, s.Number, s.Ordered, s.Opened)
+			s = s.emptied()
 		}
 		if m := g.machine(s.KnownAs); m != nil && m.live() {
 			s.Machine = s.KnownAs
@@ -151,6 +173,8 @@ func (g *Group) followMachines(now time.Time) (held map[string]bool) {
 		}
 		if m == nil || m.Phase != PhaseRunning {
 			open = append(open, s)
+		} else {
+			g.deliver(&s, m, now)
 		}
 	}
 	g.slots = open
@@ -269,8 +293,8 @@ func (g *Group) openSlots(n int, before *Group, now time.Time) {
 
 // dropSpareSlots leaves a growth at most one slot for each request that awaits its machine, and
 // gives it that machine's name. So it ends the slots of refused requests, and on a groupless
-// cloud those whose machines run.
-func (g *Group) dropSpareSlots() {
+// cloud those whose machines run. It returns them.
+func (g *Group) dropSpareSlots() (ended []slot) {
 	awaited := map[string][]Subject{}
 	for i := range g.writes {
 		if w := &g.writes[i]; w.Kind == Grow && (g.traits.Groupless || w.To == w.From) {
@@ -281,6 +305,7 @@ func (g *Group) dropSpareSlots() {
 	for _, s := range g.slots {
 		if machines, limited := awaited[s.Order]; limited && s.neverFilled() {
 			if len(machines) == 0 {
+				ended = append(ended, s)
 				continue
 			}
 			s.Name, awaited[s.Order] = machines[0].Name, machines[1:]
@@ -288,6 +313,7 @@ func (g *Group) dropSpareSlots() {
 		open = append(open, s)
 	}
 	g.slots = open
+	return ended
 }
 
 // awaitedWithoutSlot counts the creations that may yet arrive and have no slot. That happens when

@@ -27,6 +27,11 @@ type Node struct {
 	// Unlisted is set for a machine that a groupless cloud has accepted and does not list yet.
 	Unlisted Subject
 
+	// Order is the ID of the order that it came for, if that is known.
+	Order string
+
+	// growth is the ID of the write that ordered it.
+	growth string
 	// machineID is the ID to remove it by, if it has a machine. slot is nil once it runs.
 	machineID string
 	slot      *slot
@@ -86,6 +91,9 @@ func (g *Group) node(id string) (Node, bool) {
 // machineNode leaves the failure out, since a node has that of its slot.
 func (g *Group) machineNode(m *Machine) Node {
 	node := Node{Machine: *m, machineID: m.ID}
+	if at, found := g.delivered[m.ID]; found {
+		node.Order, node.growth = g.deliveries[at].For, g.deliveries[at].Order
+	}
 	if node.Failure = (Failure{}); m.Listed >= 0 {
 		return node
 	}
@@ -101,6 +109,9 @@ func (g *Group) slotNode(s *slot) Node {
 	node := Node{Machine: Machine{Name: s.Name, Phase: PhaseUnfilled, Created: s.Opened, NeverBooted: true, Listed: -1}}
 	if m := g.machine(s.Machine); m != nil {
 		node = g.machineNode(m)
+	}
+	if s.For != "" {
+		node.Order, node.growth = s.For, s.Order
 	}
 	if node.ID, node.Failure, node.slot = s.nodeID(), s.Failure, s; s.Failure.isSet() {
 		node.Phase = PhaseFailed

@@ -13,6 +13,8 @@ type Verb int
 const (
 	ResizeBy Verb = iota + 1
 	ResizeTo
+	// FillOrder grows until a named order has as many nodes as the wish's Size.
+	FillOrder
 	Delete
 )
 
@@ -22,6 +24,8 @@ type Wish struct {
 	Verb Verb
 	// Size is the change of ResizeBy, or the size of ResizeTo.
 	Size int
+	// Order is the ID that a growth's nodes get. With it, Delete takes only that order's nodes.
+	Order string
 	// Nodes are what Delete names.
 	Nodes []Deletion
 
@@ -38,6 +42,8 @@ type Wish struct {
 	// From is the size that a resize began with, and Moved what it is known to have changed.
 	// If others resize meanwhile, ResizeTo moves From, so that the two add up to its size.
 	From, Moved int
+	// Held is how many nodes FillOrder's order has beside those in Moved.
+	Held int
 	// Done means that the wish has ended: with Refusal if that is set, and otherwise well.
 	Done    bool
 	Refusal Refusal
@@ -54,6 +60,7 @@ type Wish struct {
 type share struct {
 	write        string
 	first, count int
+	grows        bool
 	// credited is how many of them are in Moved already.
 	credited int
 }
@@ -135,6 +142,14 @@ func (w *Wish) Unanswered() bool {
 	return w.share.write != "" || w.Refusal.Cause == Unclear || slices.ContainsFunc(w.Nodes, func(d Deletion) bool { return d.Outcome == Sent })
 }
 
+// Awaited returns how many machines an unanswered growth may add to Moved.
+func (w *Wish) Awaited() int {
+	if w.share.write == "" || !w.share.grows {
+		return 0
+	}
+	return w.share.count - w.share.credited
+}
+
 func (w *Wish) refuse(cause Cause, format string, args ...any) {
 	w.Done, w.Refusal = true, Refusal{Cause: cause, Message: fmt.Sprintf(format, args...)}
 }
@@ -200,10 +215,14 @@ func (g *Group) reviewResize(wish *Wish) {
 }
 
 func (w *Wish) fulfilled() bool {
-	if w.Verb == ResizeTo {
+	switch w.Verb {
+	case ResizeTo:
 		return w.From+w.Moved == w.Size
+	case FillOrder:
+		return w.Held+w.Moved >= w.Size
+	default:
+		return w.Moved == w.Size
 	}
-	return w.Moved == w.Size
 }
 
 func (g *Group) reviewDeletions(wish *Wish) {

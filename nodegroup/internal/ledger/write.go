@@ -94,6 +94,8 @@ type Write struct {
 	shift time.Duration
 	// earlier is the write as it was before a resend. Only the one in a [Plan] has it.
 	earlier *Write
+	// portions say whose the machines of a growth are. Its slots keep that.
+	portions []portion
 }
 
 // Subject is a machine that a write removes or has created.

@@ -20,7 +20,12 @@ type request struct {
 	size int
 	// machine is the one to delete. With none, the caller clears away a node that does not run.
 	machine string
+	// undoes makes a delete take a node of the named order instead.
+	undoes bool
 }
+
+// namedOrder is the ID of the one order that callers name.
+const namedOrder = "named"
 
 type callStage uint8
 
@@ -86,12 +91,18 @@ func (w *world) setLedger(i int, g Group) { w.writers[i].ledger, w.shown = &g, &
 func (w *world) start(c int) {
 	call := &w.calls[c]
 	call.stage, call.wish = waiting, Wish{Verb: call.request.verb, Size: call.request.size, Deadline: epoch.AddDate(1, 0, 0)}
-	switch call.request.verb {
-	case ResizeTo:
+	switch request := call.request; {
+	case request.undoes:
+		call.wish.Nodes, call.wish.Order = make([]Deletion, 1), namedOrder
+	case request.verb == Delete:
+		call.wish.Nodes, call.wish.OnlyUnbooted = []Deletion{{ID: request.machine}}, request.machine == ""
+	case request.verb == FillOrder:
+		call.wish.Order, call.wish.Alone = namedOrder, true
+	case request.verb == ResizeTo:
 		call.wish.Size += w.scenario.size
-	case Delete:
-		call.wish.Nodes, call.wish.OnlyUnbooted = []Deletion{{ID: call.request.machine}}, call.request.machine == ""
+		fallthrough
 	default:
+		call.wish.Order = "order" + strconv.Itoa(c)
 	}
 }
 
@@ -165,13 +176,13 @@ func (w *world) plan(i int) {
 	w.setLedger(i, w.save(i, g.Intend(plan.Write)))
 }
 
-// nameNode has a caller that clears away a node pick the last one that does not run.
+// nameNode has a caller pick the last node of its order, or else the last that does not run.
 func nameNode(wish Wish, g Group) Wish {
 	if wish.Verb != Delete || wish.Nodes[0].ID != "" {
 		return wish
 	}
 	for _, node := range g.View().Nodes {
-		if node.live() && node.Phase != PhaseRunning {
+		if node.live() && (wish.OnlyUnbooted && node.Phase != PhaseRunning || !wish.OnlyUnbooted && node.Order == wish.Order) {
 			wish.Nodes = []Deletion{{ID: node.ID}}
 		}
 	}
@@ -196,9 +207,17 @@ func (w *world) update(c int, wish Wish) {
 func (w *world) messages(i int) (all []message) {
 	p := &w.writers[i]
 	var named uint16
+	forOrder := false
 	for _, c := range p.senders {
-		if id := w.calls[c].request.machine; id != "" {
-			named |= 1 << serverIndex(id)
+		request := w.calls[c].request
+		if forOrder = forOrder || request.verb == FillOrder; request.machine != "" {
+			named |= 1 << serverIndex(request.machine)
+		}
+		for n, s := range w.cloud.servers {
+			// To undo an order is to name the machines that did come for it, and no others.
+			if request.undoes && s.forOrder {
+				named |= 1 << n
+			}
 		}
 	}
 	switch write := &p.write; {
@@ -212,11 +231,11 @@ func (w *world) messages(i int) (all []message) {
 		}
 	case w.cloud.kind.groupless:
 		for n := range write.To - write.From {
-			all = append(all, message{kind: Grow, size: int8(4*write.Number + n)})
+			all = append(all, message{kind: Grow, size: int8(4*write.Number + n), forOrder: forOrder})
 		}
 	default:
 		// A driver adds to the target of the reading that it is given.
-		all = append(all, message{kind: write.Kind, size: int8(p.ledger.reading.Target + write.To - write.From)})
+		all = append(all, message{kind: write.Kind, size: int8(p.ledger.reading.Target + write.To - write.From), forOrder: forOrder})
 	}
 	return all
 }

@@ -56,6 +56,10 @@ func (a *app) watch(ctx context.Context, clients []config.Client, widths eventWi
 	for _, client := range clients {
 		watchers.Go(func() {
 			for event, err := range nodegroup.Watch(ctx, client) {
+				if event.Type == nodegroup.EventSynced {
+					// Each cloud has a watch of its own, so it would say nothing of the whole.
+					continue
+				}
 				printing.Lock()
 				if err == nil {
 					err = a.printEvent(eventOutput{time.Now(), event}, &widths)

@@ -27,7 +27,8 @@ func TestResize(t *testing.T) {
 		w.wroteNothing()
 
 		result := w.run("resize", "workers", "--by", "2", "--wait", "-o", "json").exits(exitOK, "3 running, 2 ", "workers has 5 nodes running")
-		require.Equal(t, nodegroup.Resized{From: 3, To: 5}, decode[resizeOutput](result).Resized)
+		resized := decode[resizeOutput](result).Resized
+		require.Equal(t, []int{3, 5, 2}, []int{resized.From, resized.To, resized.Order.Size})
 		require.Len(t, w.machines(), 5)
 
 		w.SetStock("gpu", 0, sim.ErrNoStock)

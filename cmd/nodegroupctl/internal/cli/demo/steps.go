@@ -140,7 +140,7 @@ func (s *stage) grow(ctx context.Context, n int) (resized nodegroup.Resized, run
 	if resized, err = s.client.Resize(ctx, workers, nodegroup.By(n)); err != nil {
 		return resized, 0, err
 	}
-	if resized != (nodegroup.Resized{From: before, To: before + n}) {
+	if resized.From != before || resized.To != before+n {
 		return resized, 0, fmt.Errorf("the client reported %d → %d for %d more than %d", resized.From, resized.To, n, before)
 	}
 	err = s.settle(ctx, before+n)
