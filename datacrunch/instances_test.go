@@ -103,7 +103,7 @@ func TestAGroupThatLeftTheConfigurationStaysInSight(t *testing.T) {
 		nodes := w.boot(1)
 		w.config.Groups[0].Name = "renamed"
 		w.restart()
-		assert.Equal(w, nodes, w.nodes())
+		assert.Equal(w, refsOf(nodes), refsOf(w.nodes()))
 		_, err := w.client.DeleteNodes(w.Context(), gpu, refsOf(nodes))
 		require.ErrorIs(w, err, errors.ErrUnsupported)
 		_, err = w.client.Price(w.Context(), gpu)

@@ -226,7 +226,7 @@ func TestWatch(t *testing.T) {
 			seen = append(seen, string(event.Type)+" "+string(event.Node.State))
 		}
 		assert.Equal(t, []string{
-			"error", "added ", "added running", "added running", "added running",
+			"error", "added ", "added running", "added running", "added running", "synced ",
 			"changed ", "added unfilled", "added creating", "removed unfilled", "changed running",
 		}, seen)
 	})

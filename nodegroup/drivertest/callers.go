@@ -109,7 +109,7 @@ func (c caller) resize(ctx context.Context, what string, change nodegroup.Change
 	_ = c.step(c.ctx, c.name) // A call that has ended is made too.
 	began := time.Now()
 	resized, err := c.client.Resize(ctx, c.group, change)
-	c.report(ctx, fmt.Sprintf("%s %+v", what, resized), err)
+	c.report(ctx, fmt.Sprintf("%s went from %d to %d", what, resized.From, resized.To), err)
 	if err == nil && rest(resized) != 0 {
 		c.m.t.Errorf("the resize %s succeeded with %+v", what, resized)
 	}

@@ -56,7 +56,7 @@ func (m *model) judgeRecovery() {
 			size = max(size, m.cloud.Truth(group).Min)
 		}
 		resized, err := m.resize(m.patient(), group, nodegroup.To(size), nodegroup.IgnoreMinimum())
-		m.history.add("%s recovers to %d: %+v", group, size, resized)
+		m.history.add("%s recovers from %d to %d", group, resized.From, size)
 		require.NoError(m.t, err, "%s stays busy", group)
 	}
 	m.settle()
