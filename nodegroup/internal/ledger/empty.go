@@ -125,7 +125,11 @@ func (g *Group) inheritFailures(before *Group, removed map[string]bool) {
 	next := 0
 	for i := range g.machines {
 		m := &g.machines[i]
-		if m.live() || !m.Failure.isSet() || removed[m.ID] || before.machine(m.ID) != nil || g.hasSlotKnownAs(m.ID) {
+		if m.live() || !m.Failure.isSet() || removed[m.ID] || g.hasSlotKnownAs(m.ID) {
+			continue
+		}
+		// The failure of a machine that was seen going may show only now.
+		if earlier := before.machine(m.ID); earlier != nil && (earlier.live() || earlier.Failure.isSet()) {
 			continue
 		}
 		for next < len(g.slots) && (!g.slots[next].empty() || g.slots[next].Failure.isSet()) {
