@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -65,6 +64,16 @@ type condition struct {
 	LastTransitionTime string `json:"lastTransitionTime"`
 }
 
+// findCondition returns the condition of that type, or zero.
+func findCondition(conditions []condition, conditionType string) condition {
+	for _, c := range conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return condition{}
+}
+
 func (m *machine) id() string { return cmp.Or(m.Metadata.UID, m.Metadata.Name) }
 
 // deleting goes by the timestamp, as a MachineSet does. The phase follows later.
@@ -88,18 +97,18 @@ func (m *machine) neverBooted() bool {
 func (m *machine) unbooted() bool { return m.neverBooted() || m.failure() != nodegroup.Failure{} }
 
 func (m *machine) infrastructure() condition {
-	for _, c := range m.Status.Conditions {
-		if c.Type == "InfrastructureReady" {
-			return c
-		}
-	}
-	return condition{}
+	return findCondition(m.Status.Conditions, "InfrastructureReady")
+}
+
+// draining goes by the condition of either version.
+func (m *machine) draining() bool {
+	return findCondition(m.Status.Conditions, "Deleting").Reason == "DrainingNode" || findCondition(m.Status.Conditions, "DrainingSucceeded").Status == "False"
 }
 
 // failure says why the Machine did not come up, or is zero.
 func (m *machine) failure() nodegroup.Failure {
 	fields := cmp.Or(m.Status.failureFields, m.Status.Deprecated.V1Beta1)
-	failure := nodegroup.Failure{Reason: nodegroup.ReasonOther, Code: fields.FailureReason, Message: fields.FailureMessage}
+	failure := nodegroup.Failure{Code: fields.FailureReason, Message: fields.FailureMessage}
 	if c := m.infrastructure(); c.Status == "False" && c.Reason == createError {
 		failure.Code, failure.Message, failure.Time = c.Reason, cmp.Or(failure.Message, c.Message), lenient.Time(c.LastTransitionTime)
 	}
@@ -109,16 +118,7 @@ func (m *machine) failure() nodegroup.Failure {
 	if failure.Code == "" || m.mayHaveRun() || failure.Code != createError && !m.neverBooted() {
 		return nodegroup.Failure{}
 	}
-	// The message is a node driver's free text.
-	text := strings.ToLower(failure.Message)
-	says := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
-	}
-	if says("quota", "limitexceeded", "droplet limit") {
-		failure.Reason = nodegroup.ReasonQuota
-	} else if says("insufficient", "capacity", "out of stock", "allocationfailed") {
-		failure.Reason = nodegroup.ReasonNoCapacity
-	}
+	failure.Reason = reasonOf(failure.Message)
 	return failure
 }
 
