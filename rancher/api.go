@@ -107,9 +107,8 @@ type metadata struct {
 // labels are those that the driver reads of a Machine. A map for each would cost
 // more than all else that is kept of it.
 type labels struct {
-	Pool       string `json:"rke.cattle.io/rke-machine-pool-name"`
-	Deployment string `json:"cluster.x-k8s.io/deployment-name"`
-	Set        string `json:"cluster.x-k8s.io/set-name"`
+	Pool string `json:"rke.cattle.io/rke-machine-pool-name"`
+	Set  string `json:"cluster.x-k8s.io/set-name"`
 }
 
 // path returns the path of an object in the cluster's namespace, or with no name,
@@ -126,6 +125,27 @@ func (a *api) path(groupVersion, resource, name string) string {
 func (a *api) clusterAPIPath(ctx context.Context, resource, name string) (string, error) {
 	version, err := a.version(ctx)
 	return a.path(clusterAPI+"/"+version, resource, name), err
+}
+
+// getClusterAPI reads an object of Cluster API, or with no name, a list.
+func getClusterAPI[T object](ctx context.Context, a *api, op, kind, resource, name string, query url.Values) (*T, error) {
+	read := func() (*T, error) {
+		path, err := a.clusterAPIPath(ctx, resource, name)
+		if err != nil {
+			return nil, err
+		}
+		if len(query) > 0 {
+			path += "?" + query.Encode()
+		}
+		return get[T](ctx, a, op, path, kind)
+	}
+	found, err := read()
+	if statusOf(err) == http.StatusNotFound && !errors.Is(err, nodegroup.ErrNotFound) {
+		// It is the API that is missing: an upgrade of Rancher has withdrawn the version.
+		a.discovered.Store(nil)
+		return read()
+	}
+	return found, err
 }
 
 type apiGroup struct {

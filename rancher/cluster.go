@@ -24,6 +24,7 @@ type cluster struct {
 type poolSpec struct {
 	Name               string            `json:"name"`
 	Quantity           count             `json:"quantity"`
+	Paused             bool              `json:"paused"`
 	EtcdRole           bool              `json:"etcdRole"`
 	ControlPlaneRole   bool              `json:"controlPlaneRole"`
 	AutoscalingMinSize count             `json:"autoscalingMinSize"`

@@ -20,6 +20,8 @@ func countOf(text string) count {
 	return count{int(n), true}
 }
 
+func (c count) atMost(n int) bool { return c.known && c.n <= n }
+
 // UnmarshalJSON never fails, so that one odd pool does not hide the others.
 func (c *count) UnmarshalJSON(data []byte) error {
 	*c = countOf(strings.Trim(string(data), `"`))

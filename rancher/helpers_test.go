@@ -2,6 +2,7 @@ package rancher
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -149,6 +150,7 @@ func (r *rig) endsWith(size int, lost ...string) {
 	r.Helper()
 	r.cloud.Heal()
 	r.server.Stall(false)
+	r.server.StallDeployments(false)
 	r.cloud.Freeze(false)
 	time.Sleep(5 * time.Minute)
 	var casualties []string
@@ -163,6 +165,19 @@ func (r *rig) endsWith(size int, lost ...string) {
 
 func (r *rig) annotatePool(annotations sim.Object) {
 	r.server.EditPool(work, func(pool sim.Object) { pool["machineDeploymentAnnotations"] = annotations })
+}
+
+func (r *rig) setMachineConfig(kind string, fields sim.Object) {
+	fields["kind"], fields["metadata"] = kind, sim.Object{"name": "vm"}
+	r.server.SetMachineConfig(work, fields)
+}
+
+// configure sets the fields of the Cluster's rkeConfig that the JSON has.
+func (r *rig) configure(fields string) {
+	r.server.EditSpec(func(spec sim.Object) {
+		config := spec["rkeConfig"].(sim.Object)
+		require.NoError(r, json.Unmarshal([]byte(fields), &config))
+	})
 }
 
 func quantityWrites(r sim.Request) bool { return r.Write && strings.Contains(r.Path, "/clusters/") }

@@ -28,12 +28,7 @@ func (a *api) listMachines(ctx context.Context, pool string) ([]machine, error) 
 		selector += "," + poolLabel + "=" + pool
 	}
 	machines, err := a.listPages(ctx, selector)
-	switch statusOf(err) {
-	case http.StatusNotFound:
-		// An upgrade of Rancher has withdrawn the version.
-		a.discovered.Store(nil)
-		return a.listPages(ctx, selector)
-	case http.StatusGone:
+	if statusOf(err) == http.StatusGone {
 		// The list expired between two pages.
 		return a.listPages(ctx, selector)
 	}
@@ -41,16 +36,12 @@ func (a *api) listMachines(ctx context.Context, pool string) ([]machine, error) 
 }
 
 func (a *api) listPages(ctx context.Context, selector string) ([]machine, error) {
-	path, err := a.clusterAPIPath(ctx, "machines", "")
-	if err != nil {
-		return nil, err
-	}
 	return paging.Linked(ctx, func(m machine) string { return m.id() }, func(ctx context.Context, cursor string) ([]machine, string, error) {
 		query := url.Values{"labelSelector": {selector}, "limit": {pageSize}}
 		if cursor != "" {
 			query.Set("continue", cursor)
 		}
-		page, err := get[machineList](ctx, a, "list machines", path+"?"+query.Encode(), "MachineList")
+		page, err := getClusterAPI[machineList](ctx, a, "list machines", "MachineList", "machines", "", query)
 		if err != nil {
 			return nil, "", err
 		}
@@ -88,23 +79,3 @@ func (a *api) deleteMachine(ctx context.Context, m *machine) error {
 
 // overtaken reports a write to a Machine that had changed or gone since it was read.
 func overtaken(err error) bool { return conflicted(err) || errors.Is(err, nodegroup.ErrNotFound) }
-
-type machineDeployment struct {
-	typed
-	Spec struct {
-		Replicas count `json:"replicas"`
-	} `json:"spec"`
-}
-
-// replicas returns the size that Cluster API is working towards in a Machine's pool.
-func (a *api) replicas(ctx context.Context, m *machine) (count, error) {
-	path, err := a.clusterAPIPath(ctx, "machinedeployments", m.Metadata.Labels.Deployment)
-	if err != nil {
-		return count{}, err
-	}
-	deployment, err := get[machineDeployment](ctx, a, "get machine deployment", path, "MachineDeployment")
-	if err != nil {
-		return count{}, err
-	}
-	return deployment.Spec.Replicas, nil
-}

@@ -19,8 +19,12 @@ const (
 	maxSizeAnnotation = providerPrefix + "max-size"
 )
 
-// stuckAfter is when a deletion is no longer expected to end at any moment.
-const stuckAfter = 10 * time.Minute
+const (
+	// A deletion that has taken slowAfter is not worth a caller's wait, and after
+	// stuckAfter it is no longer expected to end at any moment.
+	slowAfter  = 30 * time.Second
+	stuckAfter = 10 * time.Minute
+)
 
 // pool is one machine pool as it was read, and its handle.
 type pool struct {
@@ -30,6 +34,8 @@ type pool struct {
 	spec     *poolSpec
 	machines []machine
 	census
+	// deploymentPause is why its MachineDeployment is paused, if that was read.
+	deploymentPause string
 }
 
 func (d *driver) newPool(cluster *cluster, index int, machines []machine) *pool {
@@ -43,10 +49,16 @@ func (d *driver) newPool(cluster *cluster, index int, machines []machine) *pool 
 func (p *pool) quantity() int { return p.spec.Quantity.n }
 
 func (p *pool) Read(ctx context.Context) (nodegroup.Reading, error) {
+	// This comes first, so that the Machines are as fresh as can be when a write leaves.
+	pause, err := p.api.pauseOf(ctx, p.spec.Name)
+	if err != nil {
+		return nodegroup.Reading{}, err
+	}
 	fresh, err := p.reread(ctx)
 	if err != nil {
 		return nodegroup.Reading{}, err
 	}
+	fresh.deploymentPause = pause
 	return fresh.reading(), nil
 }
 
@@ -94,7 +106,10 @@ func (p *pool) relist(ctx context.Context, cluster *cluster) (*pool, error) {
 
 func (p *pool) reading() nodegroup.Reading {
 	reading := nodegroup.Reading{
-		Group:    nodegroup.Group{ID: p.spec.Name, Name: p.spec.Name, TargetSize: p.quantity(), ReadOnly: p.readOnly(), CannotShrink: p.cannotShrink()},
+		Group: nodegroup.Group{
+			ID: p.spec.Name, Name: p.spec.Name, TargetSize: p.quantity(),
+			ReadOnly: p.readOnly(), CannotGrow: p.paused(), CannotShrink: p.cannotShrink(),
+		},
 		Key:      p.cluster.Metadata.UID + "/" + p.spec.Name,
 		Machines: make([]nodegroup.Machine, len(p.machines)),
 		Untidy:   p.untidy(),
@@ -155,8 +170,22 @@ func (p *pool) readOnly() string {
 	return ""
 }
 
+// paused says why a new quantity would not be acted on, or is empty.
+func (p *pool) paused() string {
+	switch _, annotated := p.spec.Annotations[pausedKey]; {
+	case p.spec.Paused:
+		// Such a pool may still scale, but not once its machine config has changed.
+		return "the pool is paused: its spec has paused: true"
+	case annotated:
+		return "the pool is paused: its machineDeploymentAnnotations have " + pausedKey
+	}
+	return p.deploymentPause
+}
+
 func (p *pool) cannotShrink() string {
 	switch {
+	case p.paused() != "":
+		return p.paused()
 	case p.rolling:
 		return "a rollout is under way, in which Cluster API would choose which machines go"
 	case len(p.foreign) > 0:
@@ -178,22 +207,23 @@ func names(machines []*machine) string {
 func (p *pool) Grow(ctx context.Context, n int) (nodegroup.Receipt, error) {
 	// A higher quantity would call off the deletions that Rancher has not begun.
 	if going := p.going(); len(going) > 0 {
-		if _, err := p.finishAbsorbed(ctx); err != nil {
+		switch _, err := p.finishAbsorbed(ctx); {
+		case forbidden(err) && p.surplus <= 0:
+			// Neither Rancher nor this role will finish them, so there is nothing to wait for.
+			p.report("finish deletion", err)
+		case err != nil && !forbidden(err):
 			return nodegroup.Receipt{}, sizeUnchanged(err)
+		default:
+			return nodegroup.Receipt{}, busy("Rancher has yet to begin deleting %s", names(going))
 		}
-		return nodegroup.Receipt{}, busy("Rancher has yet to begin deleting %s", names(going))
 	}
 	_, err := p.api.setQuantity(ctx, p.cluster, p.index, p.quantity()+n)
 	return nodegroup.Receipt{}, err
 }
 
 func (p *pool) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
-	// A MachineSet fills a place the moment that a deleting Machine leaves it. The
-	// newcomer can then be removed by name.
-	for i := range p.machines {
-		if m := &p.machines[i]; m.deleting() && time.Since(lenient.Time(m.Metadata.DeletionTimestamp)) < stuckAfter {
-			return nodegroup.Receipt{}, busy("the place of Machine %s, which is being deleted, may be filled at any moment", m.Metadata.Name)
-		}
+	if err := p.heldPlace(ctx); err != nil {
+		return nodegroup.Receipt{}, err
 	}
 	// A lower quantity would make any mark of ours look paid for.
 	err := p.clearWay(ctx, nil)
@@ -201,4 +231,26 @@ func (p *pool) Shrink(ctx context.Context, n int) (nodegroup.Receipt, error) {
 		_, err = p.api.setQuantity(ctx, p.cluster, p.index, p.quantity()-n)
 	}
 	return nodegroup.Receipt{}, err
+}
+
+// heldPlace is ErrBusy while a Machine is being deleted. A MachineSet fills its place the
+// moment that it has gone, and the newcomer can then be removed by name.
+func (p *pool) heldPlace(ctx context.Context) (err error) {
+	for i := range p.machines {
+		m := &p.machines[i]
+		took := time.Since(lenient.Time(m.Metadata.DeletionTimestamp))
+		if !m.deleting() || took >= stuckAfter {
+			continue
+		}
+		held := nodegroup.Errorf(nodegroup.ErrBusy, "an unfilled slot cannot be given up while Machine %s is being drained or deleted, "+
+			"since Cluster API may fill it at any moment", m.Metadata.Name)
+		slow := m.draining() || m.mayHaveRun() && took > slowAfter
+		if deadline, bounded := ctx.Deadline(); slow && bounded && time.Until(deadline) < stuckAfter-took {
+			// A wait beyond the deadline has the caller told at once.
+			held.RetryAfter = stuckAfter - took
+			return held
+		}
+		err = held
+	}
+	return err
 }

@@ -67,12 +67,16 @@ func (d *driver) keys(ref nodegroup.NodeRef) []string {
 	return keys
 }
 
-func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Reading, error) {
+func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.Reading, error) {
 	cluster, err := d.api.getCluster(ctx)
 	if err != nil {
 		return nil, err
 	}
 	machines, err := d.api.listMachines(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	pauses, err := d.pauses(ctx, hints.Known)
 	if err != nil {
 		return nil, err
 	}
@@ -84,8 +88,28 @@ func (d *driver) List(ctx context.Context, _ nodegroup.Hints) ([]nodegroup.Readi
 	var readings []nodegroup.Reading
 	for index, spec := range cluster.pools() {
 		if spec.Name != "" && cluster.indexOf(spec.Name) == index {
-			readings = append(readings, d.newPool(cluster, index, byPool[spec.Name]).reading())
+			p := d.newPool(cluster, index, byPool[spec.Name])
+			p.deploymentPause = pauses[d.api.deploymentName(spec.Name)]
+			readings = append(readings, p.reading())
 		}
 	}
 	return readings, nil
+}
+
+// pauses says why MachineDeployments are paused, by their names. A pause is rare, and each
+// write looks for one, so only the first list reads them all. Later ones follow those that
+// are known to be paused.
+func (d *driver) pauses(ctx context.Context, known []nodegroup.Reading) (pauses map[string]string, err error) {
+	if len(known) == 0 {
+		return d.api.allPauses(ctx)
+	}
+	pauses = map[string]string{}
+	for _, reading := range known {
+		if p, ok := reading.Handle.(*pool); ok && p.deploymentPause != "" {
+			if pauses[d.api.deploymentName(p.spec.Name)], err = d.api.pauseOf(ctx, p.spec.Name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return pauses, nil
 }

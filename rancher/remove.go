@@ -2,7 +2,6 @@ package rancher
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -38,11 +37,6 @@ type removal struct {
 	value   string
 	lowered int
 
-	// committed says that the quantity may have been lowered, or may yet be. Then the
-	// marks must stay, or Cluster API would make its own choice.
-	committed bool
-	// written is the cluster with the lower quantity, if it has been seen.
-	written *cluster
 	// absorbable says that the lower quantity may take fewer Machines than it should.
 	absorbable bool
 
@@ -76,22 +70,27 @@ func (p *pool) remove(ctx context.Context, ids []string, why reason) (nodegroup.
 	timely, cancel := context.WithDeadline(transport.WithPriority(ctx), deadline)
 	defer cancel()
 
+	var written *cluster
 	err := sizeUnchanged(each(targets, func(m *machine) error { return r.mark(timely, m) }))
 	if err == nil {
-		err = r.lower(timely)
+		written, err = r.lower(timely)
 	}
 
 	// What follows completes or undoes what was sent, so it does not need the caller.
 	// If it fails, the marks tell the next write or sweep what is left to do.
 	after, cancel := context.WithTimeout(transport.WithGate(context.WithoutCancel(timely), nil), aftercareTime)
 	defer cancel()
-	if !r.committed {
+	switch {
+	case err == nil && r.absorbable:
+		p.report("finish deletion", p.followUp(after, written))
+	case mayHaveApplied(err):
+		// The quantity is lower, or may yet be. The marks must stay, or Cluster API would
+		// make its own choice. The client reads back a write that got no reply.
+	default:
 		p.report("take back marks", each(r.marked, func(m *machine) error { return p.api.unmark(after, m, r.value) }))
 		if r.mayHaveBeenTaken(after) {
 			err = &nodegroup.Error{Kind: nodegroup.ErrOutcomeUnknown, Message: "an earlier deletion may have taken a Machine while it was marked: " + err.Error()}
 		}
-	} else if r.absorbable {
-		p.report("finish deletion", p.followUp(after, r.written))
 	}
 	return nodegroup.Receipt{}, err
 }
@@ -121,10 +120,10 @@ func (p *pool) clearWay(ctx context.Context, targets map[string]*machine) error 
 	if len(stale) == 0 {
 		return nil
 	}
-	if err := p.clearMarks(ctx, without(p.clearable(), targets)); err != nil {
+	if err := p.clearStale(ctx, without(p.clearable(), targets)); err != nil {
 		return sizeUnchanged(err)
 	}
-	return busy("clearing the stale marks of %s", names(stale))
+	return busy("the stale marks of %s must be cleared first, which waits until Cluster API has caught up with the quantity", names(stale))
 }
 
 func without(machines []*machine, targets map[string]*machine) []*machine {
@@ -145,50 +144,22 @@ func (r *removal) mark(ctx context.Context, m *machine) error {
 	return err
 }
 
-// lower lowers the quantity if a fresh list allows it. The write is conditional, so it
-// is safe to read back and send again, which spares the marks from being made anew.
-func (r *removal) lower(ctx context.Context) error {
+// lower lowers the quantity if a fresh list allows it, and returns the cluster with it. After
+// a conflict it looks again, which spares the marks from being made anew.
+func (r *removal) lower(ctx context.Context) (written *cluster, err error) {
 	now, err := r.relist(ctx, r.cluster)
 	for try := 1; err == nil; try++ {
-		if r.committed && now.spec.Quantity.known && now.quantity() <= r.lowered {
-			r.written = now.cluster
-			return nil
-		}
 		if err = r.check(now); err != nil {
 			break
 		}
 		r.absorbable = now.mayAbsorb()
-		r.written, err = r.api.setQuantity(ctx, now.cluster, now.index, r.lowered)
-		r.committed = r.committed || mayHaveApplied(err)
-		if !r.worthRepeating(try, err) {
+		written, err = r.api.setQuantity(ctx, now.cluster, now.index, r.lowered)
+		if mayHaveApplied(err) || !conflicted(err) || try == maxTries {
 			break
 		}
-		now, err = r.readBack(ctx, try, err)
+		now, err = r.reread(ctx)
 	}
-	if err != nil && r.committed {
-		return &nodegroup.Error{Kind: nodegroup.ErrOutcomeUnknown, Message: "the pool's quantity may have been lowered: " + err.Error()}
-	}
-	return err
-}
-
-// worthRepeating is true after a conflict, and while a write's fate is open.
-func (r *removal) worthRepeating(try int, failure error) bool {
-	if conflicted(failure) {
-		return try < maxTries
-	}
-	sent, ok := errors.AsType[*transport.Error](failure)
-	return r.committed && ok && sent.Retryable && try < r.retry.Attempts
-}
-
-// readBack reads the pool after a write that failed, pausing if the server is in trouble.
-func (r *removal) readBack(ctx context.Context, try int, failure error) (*pool, error) {
-	if !conflicted(failure) {
-		select {
-		case <-time.After(r.retry.Backoff(try)):
-		case <-ctx.Done():
-		}
-	}
-	return r.reread(ctx)
+	return written, err
 }
 
 // check says why a lower quantity might not take exactly the targets now.

@@ -2,7 +2,9 @@ package rancher
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,7 +20,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-func TestDeleteIsKPlusFourRequestsAndOneChange(t *testing.T) {
+func TestDeleteIsKPlusFiveRequestsAndOneChange(t *testing.T) {
 	for _, k := range []int{1, 10, 100} {
 		for _, growing := range []int{0, 1} {
 			withPool(t, 120, func(r *rig) {
@@ -37,7 +39,7 @@ func TestDeleteIsKPlusFourRequestsAndOneChange(t *testing.T) {
 				}
 				callers.Wait()
 				// A Machine that is coming up could fail and absorb the change, which one more list shows.
-				assert.Len(r, r.cloud.Requests(nil), k+4+growing)
+				assert.Len(r, r.cloud.Requests(nil), k+5+growing)
 				assert.Len(r, r.cloud.Requests(quantityWrites), 1)
 				r.endsWith(120+growing-k, names...)
 			})
@@ -86,6 +88,25 @@ func TestAMachineThatAnEarlierDeleteTookIsNotReportedAsKept(t *testing.T) {
 		require.False(r, slices.ContainsFunc(r.cloud.Truth(work).Live(), func(m sim.Machine) bool { return m.Name == "work-2" }), "Rancher took the other Machine")
 		assert.NotEqual(r, nodegroup.OutcomeKept, outcome)
 	})
+}
+
+func TestARefusedDeleteBesideAnEarlierOneIsInDoubtUntilAListShowsItsMachine(t *testing.T) {
+	for listFails, want := range map[bool]nodegroup.Outcome{false: nodegroup.OutcomeKept, true: nodegroup.OutcomeUnknown} {
+		withPool(t, 5, func(r *rig) {
+			r.server.Stall(true)
+			r.mustDelete("work-4")
+			r.cloud.Inject(sim.Fault{Match: quantityWrites, Effect: sim.Refuse, Status: http.StatusBadRequest, Before: func() {
+				if listFails {
+					r.answer(machineLists, http.StatusServiceUnavailable, "")
+				}
+			}})
+			deletions, err := r.client.DeleteNodes(r.Context(), work, named("work-2"))
+			require.Error(r, err)
+			assert.Equal(r, listFails, errors.Is(err, nodegroup.ErrOutcomeUnknown), "%v", err)
+			assert.Equal(r, want, deletions[0].Outcome)
+			r.endsWith(4, "work-4")
+		})
+	}
 }
 
 func TestGrowthDoesNotCallOffADeletion(t *testing.T) {
@@ -330,15 +351,41 @@ func TestAbsorbedDeletion(t *testing.T) {
 			assert.Empty(r, r.cloud.Requests(deletes))
 		})
 	})
-	t.Run("is dropped if the role cannot finish it", func(t *testing.T) {
+	t.Run("is dropped at once if the role may not delete", func(t *testing.T) {
 		absorbing(t, func(r *rig) {
-			r.server.Forbid("patch clusters", "patch machines", "delete machines", "get machinedeployments")
+			r.server.Forbid("patch clusters", "patch machines", "delete machines")
 			r.mustDelete("work-3")
 			r.endsWith(4)
 			r.mustDelete("work-3")
 			r.endsWith(3, "work-3")
 		})
 	})
+	for _, lacking := range []string{"get machinedeployments", "get machinesets"} {
+		t.Run("deletes nothing and lapses if the role may not "+lacking, func(t *testing.T) {
+			absorbing(t, func(r *rig) {
+				r.server.Forbid(lacking)
+				var log strings.Builder
+				r.restart(nodegroup.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+				r.mustDelete("work-3")
+				r.run(finishWithin)
+				assert.Equal(r, []string{"work-3"}, r.marked())
+				assert.Equal(r, 1, strings.Count(log.String(), "work-3 may stay"), log.String())
+				r.run(patience)
+				r.endsWith(4)
+				r.mustDelete("work-3")
+				r.endsWith(3, "work-3")
+			})
+		})
+		t.Run("holds up no growth if the role may not "+lacking, func(t *testing.T) {
+			absorbing(t, func(r *rig) {
+				r.server.Forbid(lacking)
+				r.mustDelete("work-3")
+				r.mustResize(nodegroup.By(1))
+				r.run(patience)
+				r.endsWith(5)
+			})
+		})
+	}
 }
 
 func TestMachineThatBootsWhileBeingMarkedIsKept(t *testing.T) {
@@ -361,6 +408,33 @@ func TestPlaceOfADeletingMachineIsNotGivenUp(t *testing.T) {
 		r.mustResize(nodegroup.By(-1))
 		r.endsWith(2, "work-3")
 	})
+}
+
+func TestSlotBesideASlowDeletionIsListedAndRefusedWithAReason(t *testing.T) {
+	slow := ranchersim.Face.Vary("slow deletions", func(b *sim.Behavior) { b.DeleteTime = 4 * time.Minute })
+	for _, version := range knownVersions {
+		for drains, within := range map[bool]time.Duration{true: 2 * lag, false: slowAfter + lag} {
+			withRig(t, slow, []sim.GroupSpec{{Name: work, Size: 3, Max: 5}}, func(r *rig) {
+				r.server.SetVersion(version)
+				if drains {
+					r.server.ShowDrain(r.machine("work-3").ID)
+				}
+				r.mustDelete("work-3")
+				r.mustResize(nodegroup.By(1))
+				assert.Equal(r, map[nodegroup.State]int{nodegroup.StateRunning: 2, nodegroup.StateDeleting: 1, nodegroup.StateUnfilled: 1}, r.states())
+
+				began := time.Now()
+				_, err := r.client.Resize(r.Context(), work, nodegroup.By(-1))
+				require.ErrorIs(r, err, nodegroup.ErrBusy)
+				require.ErrorContains(r, err, "Machine work-3 is being drained or deleted")
+				assert.Less(r, time.Since(began), within)
+
+				_, err = r.client.Resize(r.within(time.Hour), work, nodegroup.By(-1))
+				require.NoError(r, err, "a caller with time waits for the deletion")
+				r.endsWith(2, "work-3")
+			})
+		}
+	}
 }
 
 func TestSlotThatFillsDuringTheReadForAnUpdateIsKept(t *testing.T) {

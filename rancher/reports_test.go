@@ -113,6 +113,21 @@ func TestFailureSeenOnlyOnDeletingMachines(t *testing.T) {
 	})
 }
 
+func TestFailureThatShowsAfterTheDeletionBegan(t *testing.T) {
+	atOnce := ranchersim.Face.Vary("deleted at once", func(b *sim.Behavior) { b.ReplacesFailedAfter = time.Millisecond })
+	withRig(t, atOnce, []sim.GroupSpec{{Name: work, Size: 2, Max: 5}}, func(r *rig) {
+		r.server.ShowFailuresLate(2 * time.Second)
+		r.cloud.SetStock(work, 0, sim.ErrNoStock)
+		r.mustResize(nodegroup.By(2))
+		time.Sleep(atOnce.Behavior.ServerTime + time.Second)
+		assert.Equal(r, map[nodegroup.State]int{nodegroup.StateRunning: 2, nodegroup.StateDeleting: 2, nodegroup.StateUnfilled: 2}, r.states())
+		time.Sleep(2 * time.Second)
+		assert.Equal(r, map[nodegroup.State]int{nodegroup.StateRunning: 2, nodegroup.StateFailed: 2}, r.states())
+		r.mustResize(nodegroup.By(-2))
+		r.endsWith(2)
+	})
+}
+
 // https://github.com/rancher/rancher/issues/52041
 func TestDeleteIsRefusedDuringRollout(t *testing.T) {
 	withPool(t, 4, func(r *rig) {
@@ -265,7 +280,7 @@ func TestAnotherWritersChangeSurvives(t *testing.T) {
 					r.server.Forbid(forbidden...)
 					var theirs string
 					r.cloud.Inject(sim.Fault{Match: quantityWrites, Skip: len(forbidden) / 2, Before: func() {
-						r.server.EditPool(work, func(pool sim.Object) { pool["quantity"], pool["paused"] = 5, true })
+						r.server.EditPool(work, func(pool sim.Object) { pool["quantity"], pool["drainBeforeDelete"] = 5, false })
 						r.server.EditPools(slices.Reverse)
 						theirs = r.server.Spec()
 					}})

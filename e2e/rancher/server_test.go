@@ -1,13 +1,16 @@
 package rancher
 
 import (
-	"context"
-	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,89 +19,105 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodegroupkit/nodegroupkit/e2e/internal/kubetest"
 	"github.com/nodegroupkit/nodegroupkit/internal/reference"
-	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/ranchersim"
 )
 
-// release is a Rancher, by the folders of its CRDs and the version that it serves.
-type release struct{ version, rancher, clusterAPI string }
+const (
+	// patience is generous, since many scenarios share few cores.
+	patience = 4 * time.Minute
+	tick     = 200 * time.Millisecond
+)
 
-var releases = []release{
-	{ranchersim.V1Beta1, "rancher-v2.12.3", "capi-v1.10.6"},
-	{ranchersim.V1Beta2, "rancher-v2.15.0", "capi-v1.13.2"},
+var (
+	clusterKind       = schema.GroupVersionKind{Group: "provisioning.cattle.io", Version: "v1", Kind: "Cluster"}
+	machineConfigKind = schema.GroupVersionKind{Group: "rke-machine-config.cattle.io", Version: "v1", Kind: "VmwarevsphereConfig"}
+	rkeClusterKind    = schema.GroupVersionKind{Group: "rke.cattle.io", Version: "v1", Kind: "RKECluster"}
+	vmKind            = schema.GroupVersionKind{Group: "rke-machine.cattle.io", Version: "v1", Kind: "VmwarevsphereMachine"}
+	vmTemplateKind    = vmKind.GroupVersion().WithKind(vmKind.Kind + "Template")
+)
+
+func clusterAPIKind(kind string) schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: "cluster.x-k8s.io", Version: versions[0], Kind: kind}
 }
 
-// server is a kube-apiserver with a release's CRDs.
+func TestMain(m *testing.M) {
+	// Scenarios mostly wait, so far more than one for each core can run at once.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+// server is Rancher's own cluster, with a namespace for each scenario. It holds the Nodes
+// and pods of the clusters that are provisioned too.
 type server struct {
 	*kubetest.Cluster
-	release
+	// objects may do anything, and reads from the controllers' cache.
+	objects    client.Client
 	namespaces atomic.Int64
+	// stalled holds the namespaces in which the MachineDeployment controller stands still.
+	stalled sync.Map
 }
 
-func start(t *testing.T, release release) *server {
+func start(t *testing.T) *server {
 	t.Helper()
-	s := &server{Cluster: kubetest.Start(t), release: release}
-	s.define(t, "provisioning.cattle.io", "v1", "Cluster", release.rancher)
-	s.define(t, "cluster.x-k8s.io", release.version, "Machine", release.clusterAPI)
-	s.define(t, "cluster.x-k8s.io", release.version, "MachineDeployment", release.clusterAPI)
-	// Rancher generates this one as it runs.
-	s.define(t, "rke-machine-config.cattle.io", "v1", "VmwarevsphereConfig", "")
+	s := &server{Cluster: kubetest.Start(t)}
+	// Rancher generates most of these as it runs.
+	crds := []*apiextensionsv1.CustomResourceDefinition{
+		clusterCRD(t), schemaless(machineConfigKind), schemaless(rkeClusterKind), schemaless(vmKind), schemaless(vmTemplateKind),
+	}
+	_, err := envtest.InstallCRDs(s.Config(s.AdminToken), envtest.CRDInstallOptions{CRDs: crds, MaxTime: patience})
+	require.NoError(t, err)
+	s.startClusterAPI(t)
 	return s
 }
 
-// define installs the CRD in that folder of the reference files. Without those, it
-// installs one that has no schema.
-func (s *server) define(t *testing.T, group, version, kind, folder string) {
+// proxy passes requests on to the API server, each with its own token.
+func (s *server) proxy(t *testing.T, rewrite func(*url.URL)) http.Handler {
 	t.Helper()
-	plural := strings.ToLower(kind) + "s"
-	var crd any = sim.Object{
-		"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": sim.Object{"name": plural + "." + group},
-		"spec": sim.Object{
-			"group": group, "scope": "Namespaced", "names": sim.Object{"kind": kind, "plural": plural},
-			"versions": []sim.Object{{
-				"name": version, "served": true, "storage": true, "subresources": sim.Object{"status": sim.Object{}},
-				"schema": sim.Object{"openAPIV3Schema": sim.Object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+	target, err := url.Parse(s.URL)
+	require.NoError(t, err)
+	transport, err := rest.TransportFor(s.Config(""))
+	require.NoError(t, err)
+	return &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		rewrite(r.Out.URL)
+	}}
+}
+
+func clusterCRD(t *testing.T) (crd *apiextensionsv1.CustomResourceDefinition) {
+	t.Helper()
+	if os.Getenv("NODEGROUPKIT_REFERENCE") == "" {
+		t.Log("NODEGROUPKIT_REFERENCE is not set, so Rancher's Clusters are not checked against their schema")
+		return schemaless(clusterKind)
+	}
+	require.NoError(t, yaml.Unmarshal(reference.Read(t, "rancher", "crds/rancher-v2.15.0/provisioning.cattle.io_clusters.yaml"), &crd))
+	return crd
+}
+
+func schemaless(kind schema.GroupVersionKind) *apiextensionsv1.CustomResourceDefinition {
+	plural := strings.ToLower(kind.Kind) + "s"
+	return &apiextensionsv1.CustomResourceDefinition{
+		// The label tells Cluster API which version follows its contract.
+		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + kind.Group, Labels: map[string]string{"cluster.x-k8s.io/v1beta1": kind.Version}},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: kind.Group, Scope: apiextensionsv1.NamespaceScoped, Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: plural},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
+				Name: kind.Version, Served: true, Storage: true,
+				Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
 			}},
 		},
 	}
-	if folder != "" && os.Getenv("NODEGROUPKIT_REFERENCE") != "" {
-		data, err := yaml.YAMLToJSON(reference.Read(t, "rancher", fmt.Sprintf("crds/%s/%s_%s.yaml", folder, group, plural)))
-		require.NoError(t, err)
-		crd = json.RawMessage(data)
-	} else if folder != "" {
-		t.Logf("NODEGROUPKIT_REFERENCE is not set, so %s objects are not checked against their schema", kind)
-	}
-	require.NoError(t, s.admin(http.MethodPost, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd))
-	require.Eventually(t, func() bool {
-		return s.admin(http.MethodGet, "/apis/"+group+"/"+version+"/"+plural, nil) == nil && s.admin(http.MethodGet, "/apis/"+group, nil) == nil
-	}, time.Minute, 100*time.Millisecond)
-}
-
-// admin sends a request with every permission. A field that the schema lacks is an
-// error. A PATCH is a JSON patch if its body is a list, and otherwise a merge patch.
-func (s *server) admin(method, path string, body any) error {
-	request := s.Client.Discovery().RESTClient().Verb(method).AbsPath(path)
-	if body != nil {
-		data, err := json.Marshal(body)
-		if err != nil {
-			return err
-		}
-		media := "application/json"
-		if method == http.MethodPatch {
-			media = map[byte]string{'[': "application/json-patch+json", '{': "application/merge-patch+json"}[data[0]]
-		}
-		request = request.Param("fieldValidation", "Strict").SetHeader("Content-Type", media).Body(data)
-	}
-	// It also runs while a test is being cleaned up.
-	if err := request.Do(context.Background()).Error(); err != nil {
-		return fmt.Errorf("%s %s: %w", method, path, err)
-	}
-	return nil
 }
 
 // documentedRole returns the Role exactly as users are told to make it.
@@ -111,6 +130,24 @@ func documentedRole(t *testing.T) *rbacv1.Role {
 	var role rbacv1.Role
 	require.NoError(t, yaml.UnmarshalStrict(blocks[0][1], &role))
 	return &role
+}
+
+// roleWithout returns the documented Role less permissions, each a verb and a resource.
+func roleWithout(t *testing.T, permissions ...string) *rbacv1.Role {
+	t.Helper()
+	role := documentedRole(t)
+	for i := range role.Rules {
+		rule := &role.Rules[i]
+		rule.Verbs = slices.DeleteFunc(rule.Verbs, func(verb string) bool { return slices.Contains(permissions, verb+" "+rule.Resources[0]) })
+	}
+	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return len(rule.Verbs) == 0 })
+	return role
+}
+
+// olderRole is the one that the first releases documented.
+func olderRole(t *testing.T) *rbacv1.Role {
+	t.Helper()
+	return roleWithout(t, "get machinesets", "list machinedeployments")
 }
 
 // newNamespace returns a namespace, and a token that has the role there and nothing else.

@@ -16,7 +16,10 @@ type clusterState struct {
 	generation int
 	// passing holds, by pool, the operation that takes its quantity to the fleet.
 	passing map[string]string
-	stalled bool
+	// deployments holds the MachineDeployments by pool.
+	deployments map[string]*deployment
+	// stalled stops Rancher's controller, and deploymentsStalled that of MachineDeployments.
+	stalled, deploymentsStalled bool
 }
 
 func poolsOf(cluster sim.Object) []any {
@@ -50,8 +53,8 @@ func (s *Server) follow() sim.Object {
 		known := poolNamed(s.cluster, g.Name)
 		if known == nil {
 			pools = append(pools, pool(g))
-		} else if _, set := quantityOf(known); set && !s.stalled && s.passing[g.Name] == "" {
-			known["quantity"] = g.Target
+		} else if _, set := quantityOf(known); set && !s.stalled && !s.deploymentHeld(g.Name) && s.passing[g.Name] == "" {
+			known["quantity"], s.deployment(g).replicas = g.Target, g.Target
 		}
 		// The groups were read first, so they are sure to show it only from now on.
 		if operation, kept := s.cloud.Operation(s.passing[g.Name]); !kept || operation.Done {
@@ -73,18 +76,6 @@ func (s *Server) current() sim.Object {
 		s.follow()
 	}
 	return s.follow()
-}
-
-// passOn is Rancher's controller: it sets each MachineDeployment to its pool's quantity.
-func (s *Server) passOn() {
-	for _, g := range s.cloud.Groups() {
-		quantity, set := quantityOf(poolNamed(s.cluster, g.Name))
-		if set && !s.stalled && !g.Foreign && (quantity != g.Target || s.passing[g.Name] != "") {
-			s.preferOldSet(g)
-			operation, _ := s.cloud.SetTarget(g.ID, quantity) // Rancher enforces no bounds.
-			s.passing[g.Name] = operation.ID
-		}
-	}
 }
 
 func (s *Server) getCluster(r *http.Request) (sim.Object, *refusal) {
@@ -114,20 +105,14 @@ func (s *Server) writeCluster(r *http.Request) (sim.Object, *refusal) {
 	return s.current(), nil
 }
 
-func (s *Server) getDeployment(r *http.Request) (sim.Object, *refusal) {
-	for _, g := range s.cloud.Groups() {
-		if deploymentName(g) == r.PathValue("name") {
-			return Deployment(s.version, g), nil
-		}
-	}
-	return nil, notFound(r)
+// EditSpec changes the Cluster's spec in place, as another writer.
+func (s *Server) EditSpec(edit func(spec sim.Object)) {
+	s.change(func() { edit(child(s.cluster, "spec")) })
 }
 
 // EditPools changes the Cluster's list of pools in place, as another writer.
 func (s *Server) EditPools(edit func(pools []any)) {
-	defer s.lock()()
-	edit(poolsOf(s.current()))
-	s.passOn()
+	s.change(func() { edit(poolsOf(s.cluster)) })
 }
 
 // EditPool changes one pool in place, as another writer.
@@ -140,13 +125,4 @@ func (s *Server) Spec() string {
 	defer s.lock()()
 	s.current()
 	return s.spec
-}
-
-// Stall stops or resumes Rancher's controller alone. Unlike [sim.Fleet.Freeze], it
-// leaves Cluster API working towards the old quantities.
-func (s *Server) Stall(stalled bool) {
-	defer s.lock()()
-	s.current()
-	s.stalled = stalled
-	s.passOn()
 }

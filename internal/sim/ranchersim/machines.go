@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 )
@@ -25,6 +26,8 @@ type machineState struct {
 	owners map[string]sim.Group
 	// pages holds the rest of each unfinished list, by its continue token.
 	pages map[string][]listed
+	// failureLag, if not 0, hides a failure until its machine has been deleting for that long.
+	failureLag time.Duration
 }
 
 type record struct {
@@ -32,7 +35,9 @@ type record struct {
 	writes      int
 	// renewed machines are in the new MachineSet of a rollout.
 	renewed bool
-	edit    func(sim.Object)
+	// draining machines show a drain once they are deleted.
+	draining bool
+	edit     func(sim.Object)
 }
 
 type listed struct {
@@ -48,7 +53,10 @@ func (s *Server) record(id string) *record {
 }
 
 func (s *Server) render(g sim.Group, m sim.Machine) sim.Object {
-	object, known := Machine(s.version, g, m), cmp.Or(s.records[m.ID], &record{})
+	if m.Failure != nil && s.failureLag > 0 && (m.Phase.Live() || time.Since(m.Deleted) < s.failureLag) {
+		m.Failure = nil
+	}
+	object, known := machineObject(s.version, g, m), cmp.Or(s.records[m.ID], &record{})
 	metadata := child(object, "metadata")
 	metadata["resourceVersion"] = fmt.Sprint(crc32.ChecksumIEEE(fmt.Append(nil, m.ID, m.Phase, known.writes)))
 	if len(known.annotations) > 0 {
@@ -57,7 +65,11 @@ func (s *Server) render(g sim.Group, m sim.Machine) sim.Object {
 		metadata["annotations"] = sim.Object{MarkKey: "true"}
 	}
 	if known.renewed {
-		child(metadata, "labels")[setLabel] = deploymentName(g) + "-q9d4w"
+		child(metadata, "labels")[setLabel] = deploymentName(g) + secondSet
+	}
+	if known.draining && !m.Phase.Live() {
+		status := child(object, "status")
+		status["conditions"] = append(status["conditions"].([]sim.Object), drainCondition(s.version))
 	}
 	if known.edit != nil {
 		known.edit(object)
@@ -198,6 +210,19 @@ func (s *Server) Renew(ids ...string) {
 	for _, id := range ids {
 		s.record(id).renewed = true
 	}
+}
+
+// ShowFailuresLate has a failure show only after its Machine has been deleting for lag.
+// Rancher deletes a failed Machine at once, and Cluster API copies the failure to it later.
+func (s *Server) ShowFailuresLate(lag time.Duration) {
+	defer s.lock()()
+	s.failureLag = lag
+}
+
+// ShowDrain has a machine say that its node is being drained, for as long as it is deleting.
+func (s *Server) ShowDrain(id string) {
+	defer s.lock()()
+	s.record(id).draining = true
 }
 
 // SetMark marks a machine for deletion with that value, as another writer.

@@ -15,6 +15,9 @@ const MarkKey = "cluster.x-k8s.io/delete-machine"
 const (
 	machineConfigName = "nc-demo-standard"
 	setLabel          = "cluster.x-k8s.io/set-name"
+	clusterLabel      = "cluster.x-k8s.io/cluster-name"
+	// These end the names of a pool's MachineSets, before a rollout and in one.
+	firstSet, secondSet = "-x7k2p", "-q9d4w"
 )
 
 // Cluster returns the provisioning Cluster that has those of the groups that are not foreign.
@@ -66,7 +69,7 @@ func deploymentName(g sim.Group) string { return clusterOf(g) + "-" + g.Name }
 
 func labels(g sim.Group) sim.Object {
 	return sim.Object{
-		"cluster.x-k8s.io/cluster-name": clusterOf(g), "cluster.x-k8s.io/deployment-name": deploymentName(g), setLabel: deploymentName(g) + "-x7k2p",
+		clusterLabel: clusterOf(g), "cluster.x-k8s.io/deployment-name": deploymentName(g), setLabel: deploymentName(g) + firstSet,
 		"rke.cattle.io/rke-machine-pool-name": g.Name, "rke.cattle.io/worker-role": "true",
 	}
 }
@@ -85,20 +88,8 @@ func machineSpec(version string, g sim.Group, name string) sim.Object {
 	}
 }
 
-// Deployment returns a group's MachineDeployment.
-func Deployment(version string, g sim.Group) sim.Object {
-	return sim.Object{
-		"apiVersion": "cluster.x-k8s.io/" + version, "kind": "MachineDeployment",
-		"metadata": sim.Object{"name": deploymentName(g), "namespace": Namespace},
-		"spec": sim.Object{
-			"clusterName": clusterOf(g), "replicas": g.Target, "selector": sim.Object{"matchLabels": labels(g)},
-			"template": sim.Object{"metadata": sim.Object{"labels": labels(g)}, "spec": machineSpec(version, g, deploymentName(g))},
-		},
-	}
-}
-
-// Machine returns the Machine of one of a group's machines, without annotations.
-func Machine(version string, g sim.Group, m sim.Machine) sim.Object {
+// machineObject returns the Machine of one of a group's machines, without annotations.
+func machineObject(version string, g sim.Group, m sim.Machine) sim.Object {
 	metadata := sim.Object{
 		"name": m.Name, "namespace": Namespace, "uid": m.ID, "creationTimestamp": stamp(m.Created),
 		"labels": labels(g), "finalizers": []string{"machine.cluster.x-k8s.io"},
@@ -118,9 +109,10 @@ func machineStatus(version string, m sim.Machine) sim.Object {
 	status := sim.Object{"phase": "Provisioning", "conditions": []sim.Object{infrastructure}}
 	if m.ServerID != "" {
 		infrastructure["status"], infrastructure["reason"], infrastructure["message"] = "True", "Ready", "created"
-		status["addresses"] = []sim.Object{{"type": "InternalIP", "address": fmt.Sprintf("10.%d.%d.%d", m.Serial>>16&255, m.Serial>>8&255, m.Serial&255)}}
 	}
 	if m.Ran {
+		// Cluster API copies the addresses only together with the provider ID.
+		status["addresses"] = []sim.Object{{"type": "InternalIP", "address": fmt.Sprintf("10.%d.%d.%d", m.Serial>>16&255, m.Serial>>8&255, m.Serial&255)}}
 		status["phase"], status["nodeRef"] = "Running", sim.Object{"name": m.Name}
 		if version == V1Beta1 {
 			status["infrastructureReady"] = true
@@ -129,11 +121,9 @@ func machineStatus(version string, m sim.Machine) sim.Object {
 		}
 	}
 	if m.Failure != nil {
-		message := "Error creating machine: Insufficient resources to satisfy configured failover level for vSphere HA"
-		if errors.Is(m.Failure, sim.ErrQuota) {
-			message = "Error creating machine: exceeded quota"
-		}
-		infrastructure["reason"], infrastructure["message"] = "CreateError", message
+		message := CreateError(m.Failure)
+		infrastructure["reason"] = "CreateError"
+		infrastructure["message"] = fmt.Sprintf("failed creating server [%s/%s] of kind (VmwarevsphereMachine) for machine %[2]s in infrastructure provider: CreateError: %[3]s", Namespace, m.Name, message)
 		fields := status
 		if version == V1Beta1 {
 			status["phase"] = "Failed"
@@ -146,6 +136,23 @@ func machineStatus(version string, m sim.Machine) sim.Object {
 		status["phase"] = "Deleting"
 	}
 	return status
+}
+
+// CreateError returns a node driver's error for [sim.ErrQuota] or [sim.ErrNoStock]. These are
+// Hetzner's, from issue 933 of hetzneronline/community-content and 71 of its node driver.
+func CreateError(lack error) string {
+	const fromDriver = "Error creating machine: Error in driver during machine creation: could not create server: "
+	if errors.Is(lack, sim.ErrQuota) {
+		return fromDriver + "server limit exceeded (resource_limit_exceeded, d1798f30e86aa508)"
+	}
+	return fromDriver + "we are unable to provision servers for this location, try with a different location or try later (resource_unavailable)"
+}
+
+func drainCondition(version string) sim.Object {
+	if version == V1Beta1 {
+		return sim.Object{"type": "DrainingSucceeded", "status": "False", "severity": "Info", "reason": "Draining"}
+	}
+	return sim.Object{"type": "Deleting", "status": "True", "reason": "DrainingNode"}
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,6 +1,6 @@
 // Package ranchersim is the Kubernetes API of a Rancher server over a simulated
 // fleet. The fleet plays Rancher's and Cluster API's controllers, and its target is
-// the replicas of a pool's MachineDeployment.
+// the replicas of a pool's MachineSet.
 package ranchersim
 
 import (

@@ -31,7 +31,7 @@ func newServer(cloud *sim.Cloud) *Server {
 	s := &Server{
 		cloud: cloud, mux: http.NewServeMux(), version: V1Beta2,
 		configs:      map[string]sim.Object{"vmwarevsphereconfigs/" + machineConfigName: MachineConfig()},
-		clusterState: clusterState{cluster: clusterWithUID(cloud.NewGroupID()), passing: map[string]string{}},
+		clusterState: clusterState{cluster: clusterWithUID(cloud.NewGroupID()), passing: map[string]string{}, deployments: map[string]*deployment{}},
 		machineState: machineState{records: map[string]*record{}, ids: map[string]string{}, pages: map[string][]listed{}},
 	}
 	const (
@@ -48,6 +48,8 @@ func newServer(cloud *sim.Cloud) *Server {
 	s.route("update", clusterAPI+"machines/{name}", s.writeMachine)
 	s.route("delete", clusterAPI+"machines/{name}", s.deleteMachine)
 	s.route("get", clusterAPI+"machinedeployments/{name}", s.getDeployment)
+	s.route("list", clusterAPI+"machinedeployments", s.listDeployments)
+	s.route("get", clusterAPI+"machinesets/{name}", s.getSet)
 	s.route("get", "/apis/rke-machine-config.cattle.io/v1"+inNamespace+"{resource}/{name}", s.getMachineConfig)
 
 	discovery := func(path string, body func() sim.Object) {
