@@ -111,7 +111,7 @@ func (r Resources) negative() bool {
 }
 
 // labelled returns t with the well-known labels for its fields. Labels that t
-// has already win.
+// has already win, and an empty one says that the nodes lack it.
 func (t Template) labelled() Template {
 	known := map[string]string{
 		"node.kubernetes.io/instance-type": t.InstanceType,
@@ -120,8 +120,9 @@ func (t Template) labelled() Template {
 		"kubernetes.io/os":                 t.OS,
 		"kubernetes.io/arch":               t.Arch,
 	}
-	maps.DeleteFunc(known, func(_, value string) bool { return value == "" })
-	return Template{Labels: known}.Merge(t)
+	t = Template{Labels: known}.Merge(t)
+	maps.DeleteFunc(t.Labels, func(key, value string) bool { _, isKnown := known[key]; return isKnown && value == "" })
+	return t
 }
 
 // olderLabels are the names that most clouds still set beside the well-known ones.

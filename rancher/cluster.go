@@ -1,10 +1,12 @@
 package rancher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
@@ -15,8 +17,11 @@ type cluster struct {
 	typed
 	Metadata metadata `json:"metadata"`
 	Spec     struct {
-		RKEConfig struct {
-			MachinePools []poolSpec `json:"machinePools"`
+		KubernetesVersion string `json:"kubernetesVersion"`
+		RKEConfig         struct {
+			Global       distributionConfig `json:"machineGlobalConfig"`
+			Selected     []selectorConfig   `json:"machineSelectorConfig"`
+			MachinePools []poolSpec         `json:"machinePools"`
 		} `json:"rkeConfig"`
 	} `json:"spec"`
 }
@@ -25,6 +30,7 @@ type poolSpec struct {
 	Name               string            `json:"name"`
 	Quantity           count             `json:"quantity"`
 	Paused             bool              `json:"paused"`
+	WorkerRole         bool              `json:"workerRole"`
 	EtcdRole           bool              `json:"etcdRole"`
 	ControlPlaneRole   bool              `json:"controlPlaneRole"`
 	AutoscalingMinSize count             `json:"autoscalingMinSize"`
@@ -38,6 +44,25 @@ type poolSpec struct {
 		Kind       string `json:"kind"`
 		Name       string `json:"name"`
 	} `json:"machineConfigRef"`
+}
+
+func (s *poolSpec) os() string { return cmp.Or(s.MachineOS, "linux") }
+
+// distribution is rke2 or k3s.
+func (c *cluster) distribution() string {
+	if strings.Contains(c.Spec.KubernetesVersion, "k3s") {
+		return "k3s"
+	}
+	return "rke2"
+}
+
+// hasExternalCloudProvider says that the cloud controller manager of RKE2 or K3s has made way
+// for a cloud's own. That may be set for the control plane's Machines alone.
+func (c *cluster) hasExternalCloudProvider() bool {
+	external := func(config distributionConfig) bool {
+		return config.CloudProvider != "" || bool(config.DisableCloudController)
+	}
+	return external(c.Spec.RKEConfig.Global) || slices.ContainsFunc(c.Spec.RKEConfig.Selected, func(entry selectorConfig) bool { return external(entry.Config) })
 }
 
 func (c *cluster) pools() []poolSpec { return c.Spec.RKEConfig.MachinePools }

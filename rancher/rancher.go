@@ -43,8 +43,8 @@ type driver struct {
 	config Config
 	log    *slog.Logger
 	retry  transport.Policy
-	// shapes holds what machine configs say of their nodes, by path.
-	shapes nodegroup.Catalog[nodegroup.Resources]
+	// machineConfigs holds what they say of their nodes, by path.
+	machineConfigs nodegroup.Catalog[virtualMachine]
 }
 
 func (d *driver) Traits() nodegroup.Traits {

@@ -53,10 +53,10 @@ func TestReferenceCustomMachine(t *testing.T) {
 	assert.Empty(t, m.Metadata.Labels.Pool)
 }
 
-func TestReferenceMachineConfigStatesNoSize(t *testing.T) {
+func TestReferenceMachineConfig(t *testing.T) {
 	config, err := decode[machineConfig](example(t, "machineconfig-digitalocean"), "DigitaloceanConfig")
 	require.NoError(t, err)
-	assert.Zero(t, config.resources())
+	assert.Equal(t, nodegroup.Template{InstanceType: "s-4vcpu-16gb-amd", Region: "sfo3"}, nodeDrivers[config.Kind](config).Template)
 }
 
 func TestReferenceErrors(t *testing.T) {

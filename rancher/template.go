@@ -5,28 +5,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/nodegroupkit/nodegroupkit/internal/settings"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// capacityPrefix begins the annotations of the autoscaler's Cluster API provider.
-const capacityPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
+// defaultMaxPods is the kubelet's.
+const defaultMaxPods = 110
 
-// Template lays the pool's own labels and taints over its annotations, and those over
-// its machine config.
+// Template lays the pool's own labels and taints over its annotations, and those over its
+// machine config and kubelet arguments.
 func (p *pool) Template(ctx context.Context) (nodegroup.Template, error) {
-	annotated, invalid := annotatedTemplate(p.spec.Annotations)
-	shape, unread := p.shape(ctx)
-	template := nodegroup.Template{Capacity: shape}.Merge(annotated).Merge(nodegroup.Template{Labels: p.spec.Labels, Taints: p.spec.Taints})
-	template.OS, template.Arch = cmp.Or(template.Labels["kubernetes.io/os"], p.spec.MachineOS), template.Labels["kubernetes.io/arch"]
+	vm, unread := p.virtualMachine(ctx)
+	annotated, badAnnotation := annotatedTemplate(p.spec.Annotations)
+	args, badSelector := p.kubeletArgs()
+	flags, badArg := parseKubeletArgs(args)
 
-	switch {
-	case unread != nil && !forbidden(unread) && !errors.Is(unread, nodegroup.ErrNotFound):
+	template := vm.Template.Merge(p.cloudLabels(vm.Template)).Merge(p.roles()).
+		Merge(nodegroup.Template{Labels: flags.labels, Taints: flags.taints}).
+		Merge(annotated).
+		Merge(nodegroup.Template{Labels: p.spec.Labels, Taints: p.spec.Taints})
+	template.OS = cmp.Or(template.Labels["kubernetes.io/os"], p.spec.os())
+	template.Arch = cmp.Or(template.Labels["kubernetes.io/arch"], template.Arch)
+	template.Capacity.Pods = flags.pods(template.Capacity)
+	guest := template.Capacity
+	guest.Memory = max(0, guest.Memory-vm.hostMemory)
+	template.Reserved = flags.Unavailable(guest)
+	template.Reserved.Memory += vm.hostMemory
+
+	switch invalid := errors.Join(badAnnotation, badSelector, badArg); {
+	case unread != nil && !hidden(unread):
 		return template, unread
 	case invalid != nil:
 		return template, nodegroup.Errorf(nodegroup.ErrInvalid, "%s", strings.ReplaceAll(invalid.Error(), "\n", "; "))
@@ -35,81 +44,56 @@ func (p *pool) Template(ctx context.Context) (nodegroup.Template, error) {
 	}
 	advice := fmt.Sprintf("the CPU and memory of its nodes are unknown: add %[1]sresource-cpu and %[1]sresource-memory "+
 		"to the pool's machineDeploymentAnnotations, or override the group's template", providerPrefix)
-	if unread != nil {
+	if unread != nil && statesSize(p.spec.MachineConfigRef.Kind) {
 		advice += fmt.Sprintf(", or let its machine config be read (%v)", unread)
 	}
 	return template, nodegroup.Errorf(errors.ErrUnsupported, "%s", advice)
 }
 
-// annotations reads a pool's annotations, and gathers what is wrong with them.
-type annotations struct {
-	values map[string]string
-	faults []error
+// pods returns the least of the limits on a node's pods. capacity may have one from an annotation.
+func (f *kubeletFlags) pods(capacity nodegroup.Resources) int64 {
+	limits := []int64{cmp.Or(f.maxPods, capacity.Pods, defaultMaxPods), capacity.Pods, f.podsPerCore * (capacity.MilliCPU / 1000)}
+	return slices.Min(slices.DeleteFunc(limits, func(limit int64) bool { return limit <= 0 }))
 }
 
-func annotatedTemplate(values map[string]string) (nodegroup.Template, error) {
-	a := annotations{values: values}
-	template := nodegroup.Template{Labels: map[string]string{}, Capacity: nodegroup.Resources{
-		MilliCPU: a.amount(resource.Milli, 0, providerPrefix+"resource-cpu", capacityPrefix+"cpu"),
-		Memory:   a.amount(0, mebibyte, providerPrefix+"resource-memory", capacityPrefix+"memory"),
-		Disk:     a.amount(0, mebibyte, providerPrefix+"resource-ephemeral-storage", capacityPrefix+"ephemeral-disk"),
-		Pods:     a.amount(0, 0, capacityPrefix+"maxPods"),
-	}}
-	// The type is the name of a resource, and not a model.
-	gpus := a.amount(0, 0, capacityPrefix+"gpu-count")
-	if name := strings.TrimSpace(values[capacityPrefix+"gpu-type"]); name == "" || name == "nvidia.com/gpu" {
-		template.Capacity.GPUs = gpus
-	} else if gpus > 0 {
-		template.Capacity.Extended = map[string]int64{name: gpus}
+// roles returns the labels and taints that a node gets for the pool's roles.
+func (p *pool) roles() nodegroup.Template {
+	const prefix = "node-role.kubernetes.io/"
+	spec, template := p.spec, nodegroup.Template{Labels: map[string]string{}}
+	for role, has := range map[string]bool{"worker": spec.WorkerRole, "etcd": spec.EtcdRole, "control-plane": spec.ControlPlaneRole} {
+		if has {
+			template.Labels[prefix+role] = "true"
+		}
 	}
-	a.list(capacityPrefix+"labels", "KEY=VALUE", func(item string) bool {
-		key, value, ok := strings.Cut(item, "=")
-		if ok = ok && key != ""; ok {
-			template.Labels[strings.TrimSpace(key)] = strings.TrimSpace(value)
-		}
-		return ok
-	})
-	a.list(capacityPrefix+"taints", "KEY=VALUE:EFFECT", func(item string) bool {
-		pair, effect, _ := strings.Cut(item, ":")
-		key, value, _ := strings.Cut(pair, "=")
-		ok := key != "" && settings.IsTaintEffect(effect)
-		if ok {
-			template.Taints = append(template.Taints, nodegroup.Taint{Key: key, Value: value, Effect: effect})
-		}
-		return ok
-	})
-	return template, errors.Join(a.faults...)
+	if spec.WorkerRole {
+		return template
+	}
+	// The charts of K3s do not tolerate both taints at once.
+	if spec.EtcdRole && (!spec.ControlPlaneRole || p.cluster.distribution() != "k3s") {
+		template.Taints = append(template.Taints, nodegroup.Taint{Key: prefix + "etcd", Effect: "NoExecute"})
+	}
+	if spec.ControlPlaneRole {
+		template.Taints = append(template.Taints, nodegroup.Taint{Key: prefix + "control-plane", Effect: "NoSchedule"})
+	}
+	return template
 }
 
-// plainQuantity keeps out signs, and exponents that take minutes to expand.
-var plainQuantity = regexp.MustCompile(`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][0-9]{1,2})?$`)
-
-// amount returns the quantity in the first of the annotations that is set, or 0. One
-// below least has lost its unit.
-func (a *annotations) amount(scale resource.Scale, least int64, keys ...string) int64 {
-	for _, key := range keys {
-		text := strings.TrimSpace(a.values[key])
-		if text == "" {
-			continue
-		}
-		if plainQuantity.MatchString(text) {
-			if quantity, err := resource.ParseQuantity(text); err == nil && quantity.CmpInt64(1<<50) < 0 {
-				if amount := quantity.ScaledValue(scale); amount == 0 || amount >= least {
-					return amount
-				}
-			}
-		}
-		a.faults = append(a.faults, fmt.Errorf("annotation %s is %.40q: need a quantity such as 4, or 16Gi for bytes", key, text))
-		break
+// cloudLabels returns the labels that the cloud controller manager gives the VM's node. The
+// one that is built into RKE2 and K3s knows no place, and has its own name for a type.
+func (p *pool) cloudLabels(vm nodegroup.Template) nodegroup.Template {
+	if !p.cluster.hasExternalCloudProvider() {
+		vm = nodegroup.Template{InstanceType: p.cluster.distribution()}
 	}
-	return 0
-}
-
-// list hands each item of a list with commas to take, which says whether it has the form.
-func (a *annotations) list(key, form string, take func(item string) bool) {
-	for item := range strings.SplitSeq(a.values[key], ",") {
-		if item = strings.TrimSpace(item); item != "" && !take(item) {
-			a.faults = append(a.faults, fmt.Errorf("annotation %s has %.80q: need %s", key, item, form))
+	// An empty value keeps the client from making that label of the template's field.
+	all := map[string]string{
+		"node.kubernetes.io/instance-type": vm.InstanceType, "topology.kubernetes.io/region": vm.Region, "topology.kubernetes.io/zone": vm.Zone,
+	}
+	for older, value := range map[string]string{
+		"beta.kubernetes.io/instance-type": vm.InstanceType, "failure-domain.beta.kubernetes.io/region": vm.Region, "failure-domain.beta.kubernetes.io/zone": vm.Zone,
+	} {
+		if value != "" {
+			all[older] = value
 		}
 	}
+	return nodegroup.Template{Labels: all}
 }
