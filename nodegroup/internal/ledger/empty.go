@@ -18,13 +18,13 @@ func (g *Group) excessSlots() int {
 // fitTarget opens a slot for each free place of the target, and ends one for each machine
 // that has arrived running. It returns those.
 func (g *Group) fitTarget(before *Group, arrivals int, now time.Time) (filled []slot) {
-	excess := g.excessSlots()
+	// A growth that the cloud never got has no place in the target, and no machine comes for it.
+	arrived := func(s *slot) bool { w := g.write(s.Order); return w == nil || w.Failure != failureLost }
+	excess := g.excessSlots() - count(g.slots, func(s slot) bool { return s.empty() && !arrived(&s) })
 	if excess < 0 {
 		g.openSlots(-excess, before, now)
 		return nil
 	}
-	// No machine has come for a growth that the cloud never got.
-	arrived := func(s *slot) bool { w := g.write(s.Order); return w == nil || w.Failure != failureLost }
 	return g.endSlots(g.pickEmptySlots(min(excess, arrivals), slices.All(g.slots),
 		func(s *slot) bool { return !s.Ordered && !s.Failure.isSet() },
 		func(s *slot) bool { return !s.Failure.isSet() && arrived(s) },

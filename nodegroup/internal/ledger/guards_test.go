@@ -75,6 +75,7 @@ var guards = []guard{
 	{"a size waits for the write that is planned", "resize.go", "case wish.Verb != ResizeBy && len(p.plan.Senders) > 0:", "case false:", batches + " -headroom 4"},
 	{"a slot that was given up is not ordered again", "resize.go", "wish.Verb == ResizeBy && p.wasGivenUp(wish.lost.write)", "false", groupless},
 	{"an order that a groupless cloud drops fails", "slots.go", "		g.failEmptySlots()\n", "", groupless},
+	{"a lost growth holds no place in the target", "empty.go", "s.empty() && !arrived(&s)", "false", oneByOne},
 	{"a shortage fails the slots", "slots.go", "		g.applyGroupFailure()\n", "", oneByOne},
 	{"slots that the target lacks end", "observe.go", "	g.closeUndone(now)\n", "", oneByOne},
 	{"a lost write is not judged during a change", "observe.go", `case w.unanswered() && g.reading.Pending != "":`, "case false:", oneByOne + " -faults 2"},
