@@ -48,11 +48,11 @@ func TestTheCoreKnowsNoCloudAndNoKubernetes(t *testing.T) {
 	}
 }
 
-func TestOnlyTheClustersJournalLinksClientGo(t *testing.T) {
+func TestOnlyTheJournalAndTheDrainLinkClientGo(t *testing.T) {
 	assert.NotContains(t, linkedBy(t, "./config", "./autoscaler/...", "./nodegroup/kube"), "k8s.io/client-go")
 	assert.NotContains(t, linkedBy(t, "./nodegroup/filejournal"), "k8s.io")
 	// These link every API group, and tie a user to one release of k8s.io/api.
-	linked := linkedBy(t, "./nodegroup/kube/journal", "./cmd/nodegroupctl")
+	linked := linkedBy(t, "./nodegroup/kube/journal", "./nodegroup/kube/drain", "./cmd/nodegroupctl")
 	for _, typed := range []string{"k8s.io/client-go/kubernetes", "k8s.io/client-go/applyconfigurations", "k8s.io/client-go/discovery", "k8s.io/kubectl"} {
 		assert.NotContains(t, linked, typed)
 	}

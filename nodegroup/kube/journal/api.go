@@ -1,23 +1,18 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodegroupkit/nodegroupkit/nodegroup"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
 )
 
 const (
@@ -25,9 +20,7 @@ const (
 	name         = "nodegroupkit-journal"
 	theConfigMap = "the ConfigMap " + namespace + "/" + name
 
-	fieldManager   = "nodegroupkit"
-	requestTimeout = 10 * time.Second
-	nodesPerPage   = "500"
+	fieldManager = "nodegroupkit"
 )
 
 // errCreatedByAnother is retried like any other change to the ConfigMap.
@@ -41,37 +34,8 @@ type configMap struct {
 
 func (c *configMap) exists() bool { return c.resourceVersion != "" }
 
-// api is the few requests that the journal makes. It does without client-go's typed
-// clients, which would link every API group of Kubernetes.
-type api struct {
-	client *rest.RESTClient
-	host   string
-}
-
-func newAPI(config *rest.Config) (*api, error) {
-	if config == nil {
-		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "the cluster's configuration is nil")
-	}
-	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.ConfigMap{}, &corev1.NodeList{})
-	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
-
-	config = rest.CopyConfig(config)
-	config.APIPath = "/api"
-	config.ContentConfig = rest.ContentConfig{
-		GroupVersion: &corev1.SchemeGroupVersion, ContentType: runtime.ContentTypeJSON,
-		NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
-	}
-	// There is at most one read and one write in flight, which is limit enough.
-	config.QPS, config.RateLimiter = -1, nil
-	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
-	config.UserAgent = cmp.Or(config.UserAgent, transport.DefaultUserAgent())
-	client, err := rest.RESTClientFor(config)
-	if err != nil {
-		return nil, &nodegroup.Error{Kind: nodegroup.ErrInvalid, Message: "cannot use the cluster " + config.Host, Err: err}
-	}
-	return &api{client, config.Host}, nil
-}
+// api is the few requests that the journal makes.
+type api struct{ *core.Client }
 
 func onConfigMap(ctx context.Context, request *rest.Request) (*configMap, error) {
 	var reply corev1.ConfigMap
@@ -85,9 +49,8 @@ func onConfigMap(ctx context.Context, request *rest.Request) (*configMap, error)
 }
 
 func (a *api) get(ctx context.Context) (*configMap, error) {
-	current, err := onConfigMap(ctx, a.client.Get())
-	// A proxy's 404 is no evidence that the journal is empty.
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+	current, err := onConfigMap(ctx, a.Get())
+	if core.IsGone(err) {
 		return &configMap{}, nil
 	}
 	return current, err
@@ -96,7 +59,7 @@ func (a *api) get(ctx context.Context) (*configMap, error) {
 // applyEmpty creates the ConfigMap, and leaves one that exists as it is. Unlike a
 // POST it has the name in its path, so a Role can allow it for that name alone.
 func (a *api) applyEmpty() *rest.Request {
-	return a.client.Patch(types.ApplyPatchType).Param("fieldManager", fieldManager).
+	return a.Patch(types.ApplyPatchType).Param("fieldManager", fieldManager).
 		Body(fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q}}`, name))
 }
 
@@ -132,32 +95,20 @@ func (a *api) patch(ctx context.Context, read *configMap, next entries) (*config
 	if err != nil {
 		return nil, err
 	}
-	return onConfigMap(ctx, a.client.Patch(types.MergePatchType).Param("fieldManager", fieldManager).Body(body))
+	return onConfigMap(ctx, a.Patch(types.MergePatchType).Param("fieldManager", fieldManager).Body(body))
 }
 
 // hasNode reports whether any Node's provider ID matches.
 func (a *api) hasNode(ctx context.Context, matches func(providerID string) bool) (bool, error) {
-	for next := ""; ; {
-		var page corev1.NodeList
-		if err := a.client.Get().Resource("nodes").Param("limit", nodesPerPage).Param("continue", next).Do(ctx).Into(&page); err != nil {
-			return false, a.failure("the Nodes", err)
+	for page, err := range a.NodePages(ctx) {
+		if err != nil {
+			return false, err
 		}
-		for i := range page.Items {
-			if matches(page.Items[i].Spec.ProviderID) {
+		for i := range page {
+			if matches(page[i].Spec.ProviderID) {
 				return true, nil
 			}
 		}
-		if next = page.Continue; next == "" {
-			return false, nil
-		}
 	}
-}
-
-// failure never gives a kind such as ErrNotFound, which a caller would take to be about its group.
-func (a *api) failure(subject string, cause error) error {
-	kind := nodegroup.ErrUnavailable
-	if apierrors.IsUnauthorized(cause) || apierrors.IsForbidden(cause) {
-		kind = nodegroup.ErrDenied
-	}
-	return &nodegroup.Error{Kind: kind, Message: subject + " at " + a.host, Err: cause}
+	return false, nil
 }

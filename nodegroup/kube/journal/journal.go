@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/envelope"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
 )
 
 // Journal keeps each entry under a key of the ConfigMap, which the first Save creates.
@@ -30,11 +31,11 @@ type Journal struct {
 
 // New returns the journal of a cluster. It sends nothing.
 func New(config *rest.Config) (*Journal, error) {
-	api, err := newAPI(config)
+	client, err := core.New(config)
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{api: api}
+	j := &Journal{api: &api{client}}
 	j.loads.run, j.saves.run = j.loadAll, j.saveAll
 	return j, nil
 }
@@ -50,7 +51,7 @@ type load struct {
 func (j *Journal) Load(ctx context.Context, key string) ([]byte, string, error) {
 	var call load
 	if err := j.loads.do(ctx, &call); err != nil {
-		return nil, "", j.api.failure(theConfigMap, err)
+		return nil, "", j.api.Failure(theConfigMap, err)
 	} else if call.err != nil {
 		return nil, "", call.err
 	}
@@ -68,7 +69,7 @@ func (j *Journal) loadAll(ctx context.Context, calls []*load) {
 func (j *Journal) get(ctx context.Context) (*configMap, error) {
 	current, err := j.api.get(ctx)
 	if err != nil {
-		return nil, j.api.failure(theConfigMap, err)
+		return nil, j.api.Failure(theConfigMap, err)
 	}
 	j.latest.Store(current)
 	return current, nil
@@ -95,7 +96,7 @@ func (j *Journal) Save(ctx context.Context, key string, data []byte, version str
 	// The call may go on after ctx has ended, so it must not share the caller's memory.
 	call := save{entry: envelope.New(key, append([]byte(nil), data...)), replaces: version}
 	if err := j.saves.do(ctx, &call); err != nil {
-		return "", j.api.failure(theConfigMap, err)
+		return "", j.api.Failure(theConfigMap, err)
 	} else if call.err != nil {
 		return "", call.err
 	}
@@ -109,7 +110,7 @@ func (j *Journal) Check(ctx context.Context) error {
 		return err
 	}
 	if err := j.api.mayWrite(ctx); err != nil {
-		return j.api.failure(theConfigMap, err)
+		return j.api.Failure(theConfigMap, err)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func TestALoadAndASaveAreOneRequestEach(t *testing.T) {
 	journaltest.Save(t, j, key, empty)
 	journaltest.Save(t, j, key, empty)
 	assert.Equal(t, []string{getJournal, patchJournal, patchJournal, getJournal, patchJournal}, cluster.Requests(), "the first Save creates the ConfigMap")
-	assert.Nil(t, j.api.client.GetRateLimiter())
+	assert.Nil(t, j.api.GetRateLimiter())
 }
 
 func TestConcurrentCallsShareRequests(t *testing.T) {

@@ -50,7 +50,7 @@ func (j *Journal) saveAll(ctx context.Context, calls []*save) {
 				return
 			}
 			if !apierrors.IsConflict(err) && (!apierrors.IsNotFound(err) || !current.exists()) {
-				err = j.api.failure(theConfigMap, err)
+				err = j.api.Failure(theConfigMap, err)
 				break
 			}
 		}
