@@ -21,11 +21,16 @@ type Server struct {
 
 // Listen serves a new cloud with these groups. Port 0 picks a free one.
 func Listen(ctx context.Context, face sim.Face, port int, groups ...sim.GroupSpec) (*Server, error) {
+	return Serve(ctx, face, face.Open(groups...), port)
+}
+
+// Serve is [Listen] for a cloud that has been opened with that face.
+func Serve(ctx context.Context, face sim.Face, cloud *sim.Cloud, port int) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {
 		return nil, err
 	}
-	cloud, addr := face.Open(groups...), listener.Addr().String()
+	addr := listener.Addr().String()
 	s := &Server{
 		Cloud: cloud, Addr: addr, Entry: face.Config(cloud, "http://"+addr),
 		server: &http.Server{Handler: cloud.Wire, ReadHeaderTimeout: time.Minute},
