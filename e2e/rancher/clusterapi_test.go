@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // Rancher up to 2.13 has no other.
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -44,7 +45,9 @@ func (s *server) startClusterAPI(t *testing.T) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.ArtifactDir(), "cluster-api.log"))
 	require.NoError(t, err)
-	ctrl.SetLogger(textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(log))))
+	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(log)))
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
 
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, clusterv1.AddToScheme, clusterv1beta1.AddToScheme)

@@ -229,7 +229,8 @@ func laggingMachineSet(hold func(*world, bool)) func(*world) {
 	return func(w *world) {
 		w.beginReplacing(w.middle)
 		w.serve()
-		w.wire.Inject(sim.Fault{Match: machineWrites, Before: func() { hold(w, true) }})
+		// A pause that came any earlier could have the delete refused.
+		w.wire.Inject(sim.Fault{Match: quantityWrites, Before: func() { hold(w, true) }})
 		w.mustDelete(w.newest)
 		time.Sleep(reaction)
 		w.set(switches{})
