@@ -84,8 +84,9 @@ func (m *model) longestDelay(ctx context.Context) time.Duration {
 		return limit - margin
 	}
 	for _, group := range modelGroups {
-		for _, machine := range m.cloud.Truth(group).Machines {
-			for _, at := range fillings(b, machine) {
+		truth := m.cloud.Truth(group)
+		for _, machine := range truth.Machines {
+			for _, at := range fillings(b, machine, truth.Target > len(truth.Live())) {
 				limit = min(limit, time.Until(at)-b.OperationTime)
 			}
 		}
@@ -95,7 +96,7 @@ func (m *model) longestDelay(ctx context.Context) time.Duration {
 
 // fillings returns when a machine may boot, or another may take its place. No other slot
 // fills in a round, since stock returns only between them.
-func fillings(b sim.Behavior, machine sim.Machine) (times []time.Time) {
+func fillings(b sim.Behavior, machine sim.Machine, slotWaits bool) (times []time.Time) {
 	var held time.Duration
 	if b.CountsDeleting {
 		held = b.DeleteTime
@@ -106,7 +107,7 @@ func fillings(b sim.Behavior, machine sim.Machine) (times []time.Time) {
 	if b.ReplacesFailedAfter > 0 && (machine.Phase == sim.Ordered || machine.Phase == sim.Failed) {
 		times = append(times, machine.Created.Add(b.ServerTime+b.ReplacesFailedAfter+held))
 	}
-	if b.CountsDeleting && machine.Phase == sim.Deleting && machine.Failure != nil {
+	if b.CountsDeleting && machine.Phase == sim.Deleting && (machine.Failure != nil || slotWaits) {
 		times = append(times, machine.Deleted.Add(held))
 	}
 	return times
