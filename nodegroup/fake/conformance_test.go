@@ -16,8 +16,6 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
-const lag = 10 * time.Second
-
 // errands holds the calls on their way, by the ID in their body. The suite's faults
 // are those of a network, so here each call of the fake crosses one.
 var errands sync.Map
@@ -35,13 +33,13 @@ func serveErrands(cloud *sim.Cloud) http.Handler {
 	})
 }
 
-func carrier(client *transport.Client) func(context.Context, Call, func() error) error {
+func carrier(client *transport.Client, groupless bool) func(context.Context, Call, func() error) error {
 	return func(ctx context.Context, call Call, apply func() error) error {
 		method, replay := http.MethodPut, transport.Overwrite
-		switch call.Op {
-		case OpList, OpRead:
+		switch {
+		case call.Op == OpList, call.Op == OpRead:
 			method, replay = http.MethodGet, transport.Read
-		case OpRemove:
+		case call.Op == OpRemove, groupless:
 			replay = transport.Once
 		}
 		id, results := sim.NewID(), make(chan error, 16)
@@ -63,18 +61,24 @@ func carrier(client *transport.Client) func(context.Context, Call, func() error)
 			return err
 		}
 		reply, err := client.Do(req)
+		if sent, failed := errors.AsType[*transport.Error](err); failed && sent.MaybeApplied {
+			return &nodegroup.Error{Kind: nodegroup.ErrOutcomeUnknown, Err: err}
+		}
 		if err != nil {
 			return err
 		}
 		defer reply.Body.Close()
 		if body, _ := io.ReadAll(reply.Body); string(body) != "done" {
-			return errors.New("not the cloud's reply")
+			if replay == transport.Read {
+				return errors.New("not the cloud's reply")
+			}
+			return nodegroup.Errorf(nodegroup.ErrOutcomeUnknown, "not the cloud's reply")
 		}
 		return <-results
 	}
 }
 
-func harness(face sim.Face) drivertest.Harness {
+func harness(face sim.Face, lag time.Duration) drivertest.Harness {
 	return drivertest.Harness{Face: face, Lag: lag, Connect: func(cloud *sim.Cloud, secret nodegroup.Secret, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 		return nodegroup.New(func(config transport.Config) (nodegroup.Driver, error) {
 			config.Sign = func(req *http.Request, _ []byte) error {
@@ -83,7 +87,7 @@ func harness(face sim.Face) drivertest.Harness {
 				return err
 			}
 			client, err := transport.New(config)
-			return driver{&Cloud{fleet: cloud.Fleet, lag: lag, carry: carrier(client)}}, err
+			return driver{&Cloud{fleet: cloud.Fleet, lag: lag, carry: carrier(client, face.Behavior.Groupless)}}, err
 		}, opts...)
 	}}
 }
@@ -100,10 +104,29 @@ func TestConformance(t *testing.T) {
 		face.Vary("late decrement", func(b *sim.Behavior) { b.DecrementDelay, b.RepeatedDelete = 6*time.Second, sim.RepeatDecrements }),
 		face.Vary("replaces failed", func(b *sim.Behavior) { b.ReplacesFailedAfter, b.CountsDeleting = 20*time.Second, true }),
 	} {
-		t.Run(face.Name, func(t *testing.T) {
-			t.Parallel()
-			drivertest.Run(t, harness(face))
-			t.Run("model", func(t *testing.T) { drivertest.RunModel(t, harness(face)) })
-		})
+		conform(t, harness(face, 10*time.Second))
 	}
+}
+
+// Here the fleet and the lag are just what a user gets.
+func TestEachKindConforms(t *testing.T) {
+	for _, kind := range Kinds() {
+		for name, config := range map[string]Config{
+			"default": {Kind: kind},
+			"slots":   {Kind: kind, BootTime: time.Minute, DeleteTime: 20 * time.Second, Shortage: FailedSlots},
+			"refused": {Kind: kind, BootTime: time.Minute, Shortage: RefusedResize},
+		} {
+			cloud := New(config)
+			conform(t, harness(sim.Face{Name: string(kind) + "/" + name, Handler: serveErrands, Behavior: cloud.fleet.Behavior}, cloud.lag))
+		}
+	}
+}
+
+func conform(t *testing.T, h drivertest.Harness) {
+	t.Helper()
+	t.Run(h.Face.Name, func(t *testing.T) {
+		t.Parallel()
+		drivertest.Run(t, h)
+		t.Run("model", func(t *testing.T) { drivertest.RunModel(t, h) })
+	})
 }

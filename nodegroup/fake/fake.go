@@ -3,10 +3,15 @@
 //
 // Its clients are real [nodegroup.Client]s, so they refuse what a real one would.
 // It starts no goroutine and opens no socket, so it works under testing/synctest.
+//
+// A mistake in the set-up, such as a group that does not exist, is a panic.
+//
+// Package cloudsim comes closer to each real cloud, and links their SDKs.
 package fake
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -14,41 +19,6 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
-)
-
-// Config describes a cloud.
-type Config struct {
-	// Name is the cloud's name, and the scheme of its provider IDs. Default "fake".
-	Name   string
-	Groups []Group
-	// BootTime is how long a new machine is creating, and DeleteTime how long a
-	// deleted one is deleting.
-	BootTime, DeleteTime time.Duration
-	// Shortage is how the end of a group's stock shows.
-	Shortage Shortage
-}
-
-// Group is a group to begin with. Its name is also its ID.
-type Group struct {
-	Name string
-	// Size is the number of running machines.
-	Size, MinSize, MaxSize int
-	// Template defaults to 2 CPUs and 8 GiB. Without a Price, the price is unknown.
-	Template nodegroup.Template
-	Price    nodegroup.Price
-}
-
-// Shortage is a way in which a lack of stock shows.
-type Shortage int
-
-// The forms of a shortage. Real clouds have all three.
-const (
-	// FailedMachines accepts the resize, and then lists machines that failed.
-	FailedMachines Shortage = iota
-	// FailedSlots accepts the resize, and then lists failed slots with no machine.
-	FailedSlots
-	// RefusedResize fails the resize with [nodegroup.ErrNoCapacity].
-	RefusedResize
 )
 
 // Op is a kind of request to the cloud.
@@ -75,9 +45,10 @@ type Call struct {
 
 // Cloud is an in-memory cloud. It is safe for concurrent use.
 type Cloud struct {
-	config Config
-	fleet  *sim.Fleet
-	lag    time.Duration
+	cloudName string
+	groups    map[string]Group
+	fleet     *sim.Fleet
+	lag       time.Duration
 	// carry takes a request to the fleet.
 	carry func(ctx context.Context, call Call, apply func() error) error
 
@@ -95,16 +66,26 @@ type fault struct {
 
 // New returns a cloud with the configured groups.
 func New(config Config) *Cloud {
-	shortage := map[Shortage]sim.Shortage{FailedMachines: sim.ShortageFailsMachine, FailedSlots: sim.ShortageLeavesSlots, RefusedResize: sim.ShortageRefuses}
-	config.Groups = slices.Clone(config.Groups)
-	c := &Cloud{config: config, fleet: sim.NewFleet(sim.Behavior{
-		BootTime: config.BootTime, DeleteTime: config.DeleteTime, Shortage: shortage[config.Shortage],
-	})}
+	behavior, err := config.behavior()
+	must(err)
+	c := &Cloud{cloudName: config.Name, groups: map[string]Group{}, fleet: sim.NewFleet(behavior), lag: behavior.ListLag}
 	c.carry = c.receive
-	for _, group := range config.Groups {
-		c.fleet.AddGroup(sim.GroupSpec{Name: group.Name, Size: group.Size, Min: group.MinSize, Max: group.MaxSize})
+	specs := make([]sim.GroupSpec, len(config.Groups))
+	for i, group := range config.Groups {
+		specs[i] = sim.GroupSpec{Name: group.Name, Size: group.Size, Min: group.MinSize, Max: group.MaxSize}
+		c.groups[group.Name] = group
+	}
+	must(sim.CheckGroups(specs))
+	for _, spec := range specs {
+		c.fleet.AddGroup(spec)
 	}
 	return c
+}
+
+func must(err error) {
+	if err != nil {
+		panic("fake: " + err.Error())
+	}
 }
 
 // snapshotAge lets a test see the cloud's changes without waiting long.
@@ -118,17 +99,26 @@ func (c *Cloud) Client(opts ...nodegroup.Option) (*nodegroup.Client, error) {
 }
 
 // SetStock sets how many more machines a group can get. A negative n lifts the limit.
-func (c *Cloud) SetStock(group string, n int) { c.fleet.SetStock(group, n, sim.ErrNoStock) }
+func (c *Cloud) SetStock(group string, n int) {
+	must(c.fleet.CheckGroup(group))
+	c.fleet.SetStock(group, n, sim.ErrNoStock)
+}
 
 // SetTarget sets a group's target as another writer would. Below the number of
 // machines, running ones go first.
 func (c *Cloud) SetTarget(group string, target int) error {
+	must(c.fleet.CheckGroup(group))
 	_, err := c.fleet.SetTarget(group, target)
 	return translate(err)
 }
 
-// Evict ends a machine from outside. The cloud replaces it.
-func (c *Cloud) Evict(nodeID string) { c.fleet.Evict(nodeID) }
+// Evict ends a machine from outside. The cloud replaces it, unless it is [Groupless].
+func (c *Cloud) Evict(nodeID string) {
+	if _, exists := c.fleet.Machine(nodeID); !exists {
+		must(fmt.Errorf("no machine has the ID %q", nodeID))
+	}
+	c.fleet.Evict(nodeID)
+}
 
 // FailNext makes the next request of that kind fail, unapplied, with an error of
 // the given kind, such as [nodegroup.ErrDenied]. Calls queue up. The client waits
