@@ -2,6 +2,7 @@ package nodegroupkit
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,5 +56,20 @@ func TestOnlyTheJournalAndTheDrainLinkClientGo(t *testing.T) {
 	linked := linkedBy(t, "./nodegroup/kube/journal", "./nodegroup/kube/drain", "./cmd/nodegroupctl")
 	for _, typed := range []string{"k8s.io/client-go/kubernetes", "k8s.io/client-go/applyconfigurations", "k8s.io/client-go/discovery", "k8s.io/kubectl"} {
 		assert.NotContains(t, linked, typed)
+	}
+}
+
+func TestNothingThatRunsInProductionLinksATestHelper(t *testing.T) {
+	out, err := exec.Command("go", "list", "./...").Output()
+	require.NoError(t, err)
+	helpers := []string{module + "nodegroup/cloudsim", module + "nodegroup/fake", module + "nodegroup/drivertest"}
+	library := slices.DeleteFunc(strings.Fields(string(out)), func(path string) bool {
+		return slices.Contains(helpers, path) || strings.Contains(path, "/internal/") || strings.Contains(path, "/cmd/") || strings.Contains(path, "/examples/")
+	})
+	require.Contains(t, library, module+"config")
+	assert.NotContains(t, linkedBy(t, library...), module+"internal/sim")
+	// The command has the simulators, for its demo.
+	for _, helper := range helpers {
+		assert.NotContains(t, linkedBy(t, append(library, "./cmd/nodegroupctl")...), helper)
 	}
 }

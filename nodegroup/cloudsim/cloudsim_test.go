@@ -123,6 +123,19 @@ func TestLatencyAndLag(t *testing.T) {
 	})
 }
 
+func TestSpeed(t *testing.T) {
+	onEachKind(t, func(t *testing.T, settings cloudsim.Config) {
+		for speed, want := range map[float64]nodegroup.State{0: nodegroup.StateCreating, 100: nodegroup.StateRunning} {
+			settings.Speed = speed
+			cloud := cloudsim.Start(t, settings)
+			_, err := cloud.Client().Resize(t.Context(), workers, nodegroup.By(1))
+			require.NoError(t, err)
+			time.Sleep(time.Second)
+			assert.Equal(t, want, cloud.Machines(workers)[2].State)
+		}
+	})
+}
+
 func TestFaults(t *testing.T) {
 	for _, fault := range []cloudsim.Fault{{}, {Applied: true}, {Status: http.StatusForbidden}, {Status: http.StatusBadGateway, Applied: true}} {
 		t.Run(fmt.Sprintf("status %d, applied %t", fault.Status, fault.Applied), func(t *testing.T) {
@@ -146,6 +159,20 @@ func TestFaults(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A bubble panics if a goroutine is still asleep when its test has ended.
+func TestATestMayEndWithAWriteOnItsWay(t *testing.T) {
+	onEachKind(t, func(t *testing.T, settings cloudsim.Config) {
+		settings.Latency = time.Second
+		cloud := cloudsim.Start(t, settings)
+		client := cloud.Client()
+		go client.Resize(t.Context(), workers, nodegroup.By(1)) //nolint:errcheck // The test ends first.
+		for len(cloud.Requests(cloudsim.Writes)) == 0 {
+			time.Sleep(100 * time.Millisecond)
+		}
+		assert.Zero(t, cloud.Requests(cloudsim.Writes)[0].Status)
+	})
 }
 
 func startAll(t *testing.T) (clouds []*cloudsim.Cloud) {
