@@ -34,12 +34,15 @@ type Config struct {
 	APIEndpoint string `json:"apiEndpoint" yaml:"apiEndpoint"`
 	// APIEnvironment defaults to "api".
 	APIEnvironment string `json:"apiEnvironment" yaml:"apiEnvironment"`
+	// PricesURL is Exoscale's public price list, which is read without the key. It has a
+	// default only while APIEndpoint and APIEnvironment have theirs.
+	PricesURL string `json:"pricesURL" yaml:"pricesURL"`
 }
 
 const credentialsVariable = "EXOSCALE_API_CREDENTIALS_FILE" //nolint:gosec // It is a name.
 
 // ConfigFromEnv reads EXOSCALE_ZONE, EXOSCALE_API_KEY, EXOSCALE_API_SECRET,
-// EXOSCALE_SKS_CLUSTER_ID, EXOSCALE_API_ENDPOINT and EXOSCALE_API_ENVIRONMENT.
+// EXOSCALE_SKS_CLUSTER_ID, EXOSCALE_API_ENDPOINT, EXOSCALE_API_ENVIRONMENT and EXOSCALE_PRICES_URL.
 // Without a key and secret, it uses the file in EXOSCALE_API_CREDENTIALS_FILE.
 func ConfigFromEnv() Config { return fromEnv(settings.Env(credentialsVariable)) }
 
@@ -68,6 +71,7 @@ func fromEnv(credentialsPath string) Config {
 		ClusterID:      settings.Env("EXOSCALE_SKS_CLUSTER_ID"),
 		APIEndpoint:    settings.Env("EXOSCALE_API_ENDPOINT"),
 		APIEnvironment: settings.Env("EXOSCALE_API_ENVIRONMENT"),
+		PricesURL:      settings.Env("EXOSCALE_PRICES_URL"),
 	}
 	if credentialsPath != "" && !credentialsInEnv() {
 		config.APIKey = nodegroup.SecretFunc(func(context.Context) (string, error) {
@@ -132,6 +136,12 @@ func (c Config) checked() (Config, error) {
 	}
 	c.Pools, c.FollowNodes = pools, !scoped
 
+	if c.PricesURL = strings.TrimSpace(c.PricesURL); c.PricesURL != "" {
+		c.PricesURL = check.Endpoint("pricesURL", c.PricesURL)
+	} else if strings.TrimSpace(c.APIEndpoint) == "" && c.APIEnvironment == "api" {
+		// Whoever has chosen another API does not expect a request to the public one's portal.
+		c.PricesURL = defaultPricesURL
+	}
 	if strings.TrimSpace(c.APIEndpoint) == "" {
 		c.APIEndpoint = "https://" + c.APIEnvironment + "-" + c.Zone + ".exoscale.com"
 	} else {

@@ -37,7 +37,11 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 	}
 	return nodegroup.New(func(base transport.Config) (nodegroup.Driver, error) {
 		api, err := newAPI(config, base)
-		return &driver{api: api, config: config}, err
+		if err != nil {
+			return nil, err
+		}
+		prices, err := newPriceList(config.PricesURL, base)
+		return &driver{api: api, config: config, prices: prices}, err
 	}, opts...)
 }
 
@@ -45,6 +49,7 @@ type driver struct {
 	api           *api
 	config        Config
 	instanceTypes nodegroup.Catalog[v3.InstanceType]
+	prices        *priceList
 	// homes holds where each configured name was first found, so that it never
 	// passes to another cluster's pool. It must outlast the pool's readings.
 	homes sync.Map

@@ -132,6 +132,11 @@ func (h *handle) reading() nodegroup.Reading {
 	}
 	for i := range h.members {
 		reading.Machines[i] = h.members[i].machine()
+		reading.Machines[i].Zone = h.config.Zone
+	}
+	// A pool gives only its type's ID. The name would take a request.
+	if id := sdkcall.Value(h.shape().instanceType).ID; id != "" {
+		reading.Offers = []nodegroup.Offer{{InstanceType: id.String(), Zone: h.config.Zone}}
 	}
 	if h.nodepool != nil {
 		reading.Aliases = []string{h.nodepool.ID.String()}

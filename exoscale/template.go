@@ -1,12 +1,10 @@
 package exoscale
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	v3 "github.com/exoscale/egoscale/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,26 +16,6 @@ import (
 )
 
 const gibibyte = 1 << 30
-
-// migPartitions has the MIG profiles of which a GPU holds more than one.
-var migPartitions = map[string]int64{
-	"1g.6gb": 4, "2g.12gb": 2, "1g.24gb": 4, "2g.48gb": 2, "1g.34gb": 7, "1g.67gb": 4, "2g.67gb": 3, "3g.135gb": 2,
-}
-
-// devices is how many nvidia.com/gpu a node offers for each GPU of that family.
-func devices(nodepool v3.SKSNodepool, family string) int64 {
-	if sdkcall.Value(nodepool.NvidiaDraDriver) {
-		return 0
-	}
-	mig := sdkcall.Value(nodepool.NvidiaMigProfiles)
-	profile := map[string]string{
-		"gpua30": string(mig.A3024gb), "gpurtx6000pro": string(mig.Rtxpro600096gb), "gpub300": string(mig.B300269gb),
-	}[family]
-	return max(1, migPartitions[strings.TrimSuffix(strings.TrimSuffix(profile, "+gfx"), "-me")])
-}
-
-// gpuModels has the families that are not named after their GPU.
-var gpuModels = map[string]string{"gpu": "P100", "gpu2": "V100", "gpu3": "A40"}
 
 func (h *handle) Template(ctx context.Context) (nodegroup.Template, error) {
 	// Without the instance type, what the group says can still complete an override.
@@ -66,7 +44,7 @@ func (g *group) template(zone string, machine v3.InstanceType) nodegroup.Templat
 	template := nodegroup.Template{
 		Region: zone, Zone: zone,
 		Capacity: nodegroup.Resources{
-			MilliCPU: max(machine.Cpus, 0) * 1000, Memory: max(machine.Memory, 0), GPUs: max(machine.Gpus, 0) * devices(nodepool, family),
+			MilliCPU: max(machine.Cpus, 0) * 1000, Memory: max(machine.Memory, 0),
 			Disk: max(g.shape().diskGiB, 0) * gibibyte, Pods: max(sdkcall.Value(nodepool.KubeletMaxPods), 0),
 		},
 		// The cloud controller still sets the beta labels.
@@ -77,7 +55,8 @@ func (g *group) template(zone string, machine v3.InstanceType) nodegroup.Templat
 		template.Labels["beta.kubernetes.io/instance-type"] = template.InstanceType
 	}
 	if machine.Gpus > 0 {
-		template.GPUType = cmp.Or(gpuModels[family], strings.ToUpper(strings.TrimPrefix(family, "gpu")))
+		devices, memory := partition(nodepool, family)
+		template.GPUType, template.GPUMemory, template.Capacity.GPUs = gpuModel(family), memory, machine.Gpus*devices
 	}
 	if g.nodepool != nil {
 		config.Reserved = reserved(nodepool)

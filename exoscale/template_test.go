@@ -32,7 +32,7 @@ func TestTheTemplateOfANodepool(t *testing.T) {
 	on(t, exoscalesim.SKS, workers(0), func(t *testing.T, b bench) {
 		disk := kubelet.DiskCapacity(50 << 30)
 		assert.Equal(t, nodegroup.Template{
-			InstanceType: "gpua30.medium", Region: "de-fra-1", Zone: "de-fra-1", OS: "linux", Arch: "amd64", GPUType: "A30",
+			InstanceType: "gpua30.medium", Region: "de-fra-1", Zone: "de-fra-1", OS: "linux", Arch: "amd64", GPUType: "A30", GPUMemory: 24 << 30,
 			Capacity: nodegroup.Resources{MilliCPU: 16000, Memory: 100 << 30, Disk: 50 << 30, Pods: 250, GPUs: 2},
 			Reserved: nodegroup.Resources{
 				MilliCPU: 1100, Memory: 100<<30 - kubelet.MemoryCapacity(100<<30) + (1024+100+100)<<20, Disk: 50<<30 - disk + disk/10 + 4<<30,

@@ -29,8 +29,9 @@ type asDriver struct {
 	config  Config
 	as      service[as.AsClient]
 	flavors *flavors
+	billing *billing
 	// launches are by scaling configuration, and tags by group.
-	launches nodegroup.Catalog[model.InstanceConfigResult]
+	launches nodegroup.Catalog[launch]
 	tags     nodegroup.Catalog[[]model.TagsSingleValue]
 }
 

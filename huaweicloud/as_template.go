@@ -38,30 +38,46 @@ func (h *groupHandle) Template(ctx context.Context) (nodegroup.Template, error) 
 	return launched.Merge(template), err
 }
 
-// launched describes the servers of the group's scaling configuration.
-func (h *groupHandle) launched(ctx context.Context) (template nodegroup.Template, err error) {
+// launch is what is kept of a scaling configuration. The rest has the servers' password and user data.
+type launch struct {
+	// flavors has at least one.
+	flavors    []string
+	systemDisk int64
+	spot       bool
+}
+
+func (h *groupHandle) launch(ctx context.Context) (launch, error) {
 	id := val(h.group.ScalingConfigurationId)
 	if id == "" {
-		return template, nodegroup.Errorf(errors.ErrUnsupported, "the group has no scaling configuration")
+		return launch{}, nodegroup.Errorf(errors.ErrUnsupported, "the group has no scaling configuration")
 	}
-	launch, err := h.launches.Get(ctx, id, func(ctx context.Context) (model.InstanceConfigResult, error) {
+	return h.launches.Get(ctx, id, func(ctx context.Context) (launch, error) {
 		reply, err := get(ctx, h.as, "get configuration", (*as.AsClient).ShowScalingConfig, &model.ShowScalingConfigRequest{ScalingConfigurationId: id},
 			func(r *model.ShowScalingConfigResponse) bool {
 				return val(val(val(r.ScalingConfiguration).InstanceConfig).FlavorRef) != ""
 			})
 		servers := val(val(reply.ScalingConfiguration).InstanceConfig)
-		// The rest has the servers' password and user data, which are not kept.
-		return model.InstanceConfigResult{FlavorRef: servers.FlavorRef, Disk: servers.Disk}, err
-	})
-	if err != nil {
-		return template, err
-	}
-	template, err = h.leastOf(ctx, strings.Split(val(launch.FlavorRef), ","))
-	for _, disk := range val(launch.Disk) {
-		if val(disk.DiskType).Value() == "SYS" {
-			template.Capacity.Disk = amount(disk.Size) * gib
+		l := launch{spot: val(servers.MarketType) == "spot"}
+		for flavor := range strings.SplitSeq(val(servers.FlavorRef), ",") {
+			l.flavors = append(l.flavors, strings.TrimSpace(flavor))
 		}
+		for _, disk := range val(servers.Disk) {
+			if val(disk.DiskType).Value() == "SYS" {
+				l.systemDisk = amount(disk.Size) * gib
+			}
+		}
+		return l, err
+	})
+}
+
+// launched describes the servers of the group's scaling configuration.
+func (h *groupHandle) launched(ctx context.Context) (nodegroup.Template, error) {
+	launch, err := h.launch(ctx)
+	if err != nil {
+		return nodegroup.Template{}, err
 	}
+	template, err := h.leastOf(ctx, launch.flavors)
+	template.Capacity.Disk, template.Spot = launch.systemDisk, launch.spot
 	// AS knows nothing of Kubernetes, so what the kubelet reserves is for the user to override.
 	template.Reserved = kubelet.Default().Unavailable(template.Capacity)
 	return template, err
@@ -71,7 +87,7 @@ func (h *groupHandle) launched(ctx context.Context) (template nodegroup.Template
 // fits the template fits the node.
 func (h *groupHandle) leastOf(ctx context.Context, flavors []string) (least nodegroup.Template, _ error) {
 	for i, id := range flavors {
-		f, err := h.flavors.get(ctx, strings.TrimSpace(id))
+		f, err := h.flavors.get(ctx, id)
 		if err != nil {
 			return nodegroup.Template{}, err
 		}
@@ -86,7 +102,7 @@ func (h *groupHandle) leastOf(ctx context.Context, flavors []string) (least node
 		}
 		have := &least.Capacity
 		have.MilliCPU, have.Memory, have.GPUs = min(have.MilliCPU, next.Capacity.MilliCPU), min(have.Memory, next.Capacity.Memory), min(have.GPUs, next.Capacity.GPUs)
-		least.InstanceType = ""
+		least.InstanceType, least.GPUMemory = "", min(least.GPUMemory, next.GPUMemory)
 	}
 	return least, nil
 }

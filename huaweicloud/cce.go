@@ -18,6 +18,7 @@ type cceDriver struct {
 	config   Config
 	cce      service[cce.CceClient]
 	flavors  *flavors
+	billing  *billing
 	networks nodegroup.Catalog[network]
 }
 

@@ -33,7 +33,7 @@ func (d *cceDriver) machinesByPool(ctx context.Context) (map[string][]nodegroup.
 }
 
 func machineOfNode(node model.Node) nodegroup.Machine {
-	metadata, status := val(node.Metadata), val(node.Status)
+	metadata, spec, status := val(node.Metadata), val(node.Spec), val(node.Status)
 	created, err := time.Parse("2006-01-02 15:04:05 -0700 MST", val(metadata.CreationTimestamp))
 	if err != nil {
 		created = lenient.Time(val(metadata.CreationTimestamp))
@@ -41,6 +41,7 @@ func machineOfNode(node model.Node) nodegroup.Machine {
 	m := nodegroup.Machine{Node: nodegroup.Node{
 		ID: val(metadata.Uid), ProviderID: val(metadata.Uid), Name: val(metadata.Name), State: nodegroup.StateRunning, Created: created,
 		Addresses: lenient.Addresses(val(status.PrivateIP), val(status.PrivateIPv6IP), val(status.PublicIP)),
+		Zone:      zoneOf(spec.Az), Spot: isSpot(spec.ExtendParam),
 	}}
 	if server := val(status.ServerId); server != "" {
 		m.Aliases = []string{server}
@@ -59,7 +60,7 @@ func machineOfNode(node model.Node) nodegroup.Machine {
 			m.State = nodegroup.StateFailed
 		}
 	}
-	if val(val(node.Spec).BillingMode).Value() != 0 {
+	if val(spec.BillingMode).Value() != 0 {
 		m.Protected = "it is prepaid, and must be unsubscribed from"
 	}
 	return m

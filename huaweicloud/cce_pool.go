@@ -22,6 +22,20 @@ func poolOf(p model.NodePoolResp) *pool {
 	return &pool{id: val(metadata.Uid), name: metadata.Name, spec: spec, node: val(spec.NodeTemplate), status: val(p.Status)}
 }
 
+// offer is what the pool buys. It has no zone if CCE picks one.
+func (p *pool) offer() nodegroup.Offer {
+	return nodegroup.Offer{InstanceType: val(p.node.Flavor), Zone: zoneOf(val(p.node.Az)), Spot: isSpot(p.node.ExtendParam)}
+}
+
+func zoneOf(az string) string {
+	if az == "random" {
+		return ""
+	}
+	return az
+}
+
+func isSpot(set *model.NodeExtendParam) bool { return val(val(set).MarketType).Value() == "spot" }
+
 // condition reports whether the pool has a condition in the status, and what CCE says of it.
 func (p *pool) condition(kind, status string) (message string, found bool) {
 	for _, c := range val(p.status.Conditions) {
@@ -42,7 +56,7 @@ func (p *pool) reading(machines []nodegroup.Machine, strays bool) nodegroup.Read
 		}
 	}
 	bounds, counted := val(p.spec.Autoscaling), int(val(p.status.CurrentNode))
-	reading := nodegroup.Reading{Machines: machines, Failure: failure, Group: nodegroup.Group{
+	reading := nodegroup.Reading{Machines: machines, Failure: failure, Offers: []nodegroup.Offer{p.offer()}, Group: nodegroup.Group{
 		ID: p.id, Name: p.name, Autoscaled: val(bounds.Enable), ReadOnly: p.readOnly(),
 		MinSize: max(int(val(bounds.MinNodeCount)), 0), MaxSize: max(int(val(bounds.MaxNodeCount)), 0),
 		// It is the pool's size now, whatever its name says.

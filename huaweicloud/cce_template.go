@@ -56,10 +56,8 @@ func (h *poolHandle) Template(ctx context.Context) (nodegroup.Template, error) {
 
 func (p *pool) template(region string, f flavor, n network) nodegroup.Template {
 	template := f.Template
-	template.InstanceType, template.Region = val(p.node.Flavor), region
-	if zone := val(p.node.Az); zone != "random" {
-		template.Zone = zone
-	}
+	offer := p.offer()
+	template.InstanceType, template.Region, template.Zone, template.Spot = offer.InstanceType, region, offer.Zone, offer.Spot
 	template.Labels = p.labels(template, n)
 	maps.Copy(template.Labels, p.node.K8sTags)
 	for _, taint := range val(p.node.Taints) {

@@ -37,11 +37,15 @@ func LoadConfig(cloudConfigPath string) (Config, error) {
 	}
 	config := Config{
 		ClusterID: file.clusterID, Region: file.region, ProjectID: file.projectID,
-		CCEEndpoint: file.cceEndpoint, ASEndpoint: file.asEndpoint, ECSEndpoint: file.ecsEndpoint,
+		CCEEndpoint: file.cceEndpoint, ASEndpoint: file.asEndpoint, ECSEndpoint: file.ecsEndpoint, BSSEndpoint: file.bssEndpoint,
 		AccessKey:     rotating(func(file cloudConfig) string { return file.accessKey }),
 		SecretKey:     rotating(func(file cloudConfig) string { return file.secretKey }),
 		SecurityToken: rotating(func(file cloudConfig) string { return file.securityToken }),
 	}.OrEnv()
+	if projectForm.MatchString(folded(file.domainID)) {
+		// The autoscaler's provider does not check it, so a file in use may hold anything there.
+		config.DomainID = file.domainID
+	}
 	if file.domain != "" && config.Region != "" {
 		suffix := "." + config.Region + "." + file.domain
 		config.CCEEndpoint, config.ASEndpoint = cmp.Or(config.CCEEndpoint, "cce"+suffix), cmp.Or(config.ASEndpoint, "as"+suffix)
@@ -55,6 +59,7 @@ type cloudConfig struct {
 	clusterID, region, projectID         string
 	accessKey, secretKey, securityToken  string
 	cceEndpoint, asEndpoint, ecsEndpoint string
+	bssEndpoint, domainID                string
 	// domain is how the provider for CCE, up to version 1.19, named a cloud.
 	domain string
 }
@@ -96,7 +101,7 @@ func parseCloudConfig(path string, content []byte) (file cloudConfig, _ error) {
 		"cluster-id": &file.clusterID, "region": &file.region, "project-id": &file.projectID, "cloud": &file.domain,
 		"access-key": &file.accessKey, "secret-key": &file.secretKey, "security-token": &file.securityToken,
 		"cce-endpoint": &file.cceEndpoint, "as-endpoint": &file.asEndpoint, "ecs-endpoint": &file.ecsEndpoint,
-		"identity-endpoint": &unused, "domain-id": &unused,
+		"bss-endpoint": &file.bssEndpoint, "domain-id": &file.domainID, "identity-endpoint": &unused,
 	}
 	for _, key := range global.Keys() {
 		switch field := fields[key.Name()]; {

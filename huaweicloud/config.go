@@ -32,6 +32,11 @@ type Config struct {
 	CCEEndpoint string `json:"cceEndpoint" yaml:"cceEndpoint"`
 	ASEndpoint  string `json:"asEndpoint" yaml:"asEndpoint"`
 	ECSEndpoint string `json:"ecsEndpoint" yaml:"ecsEndpoint"`
+	// BSSEndpoint is that of the billing service, which gives prices. It has a default only
+	// while no other endpoint is set.
+	BSSEndpoint string `json:"bssEndpoint" yaml:"bssEndpoint"`
+	// DomainID is the account's ID. Only the billing service is sent it.
+	DomainID string `json:"domainID" yaml:"domainID"`
 }
 
 // The variables. Those with "SDK" in their names are the SDK's own.
@@ -41,6 +46,7 @@ const (
 	clusterVariable   = "HUAWEICLOUD_CCE_CLUSTER_ID"
 	regionVariable    = "HUAWEICLOUD_REGION"
 	projectVariable   = "HUAWEICLOUD_SDK_PROJECT_ID"
+	domainVariable    = "HUAWEICLOUD_SDK_DOMAIN_ID"
 	accessKeyVariable = "HUAWEICLOUD_SDK_AK"
 	secretKeyVariable = "HUAWEICLOUD_SDK_SK"
 	tokenVariable     = "HUAWEICLOUD_SDK_SECURITY_TOKEN"
@@ -50,7 +56,7 @@ const (
 func ConfigFromEnv() Config { return Config{}.OrEnv() }
 
 // OrEnv fills what is unset from HUAWEICLOUD_CCE_CLUSTER_ID, HUAWEICLOUD_REGION, and
-// HUAWEICLOUD_SDK_ followed by PROJECT_ID, AK, SK, SECURITY_TOKEN or, for an endpoint,
+// HUAWEICLOUD_SDK_ followed by PROJECT_ID, DOMAIN_ID, AK, SK, SECURITY_TOKEN or, for an endpoint,
 // REGION_CCE_CN_NORTH_4 and the like.
 func (c Config) OrEnv() Config {
 	if c.ASEndpoint == "" {
@@ -58,13 +64,14 @@ func (c Config) OrEnv() Config {
 		c.ClusterID = cmp.Or(c.ClusterID, settings.Env(clusterVariable))
 	}
 	if c.AccessKey.IsZero() {
-		// A token belongs to its key.
+		// A token and an account belong to their key.
+		c.DomainID = cmp.Or(c.DomainID, settings.Env(domainVariable))
 		c.SecurityToken = c.SecurityToken.Or(settings.Secret(tokenVariable))
 	}
 	c.AccessKey = c.AccessKey.Or(settings.Secret(accessKeyVariable))
 	c.SecretKey = c.SecretKey.Or(settings.Secret(secretKeyVariable))
 	c.ProjectID, c.Region = cmp.Or(c.ProjectID, settings.Env(projectVariable)), cmp.Or(c.region(), settings.Env(regionVariable))
-	for service, endpoint := range map[string]*string{"cce": &c.CCEEndpoint, "as": &c.ASEndpoint, "ecs": &c.ECSEndpoint} {
+	for service, endpoint := range map[string]*string{"cce": &c.CCEEndpoint, "as": &c.ASEndpoint, "ecs": &c.ECSEndpoint, "bss": &c.BSSEndpoint} {
 		// The SDK takes a list.
 		first, _, _ := strings.Cut(settings.Env(endpointVariable(service, c.Region)), ",")
 		*endpoint = cmp.Or(*endpoint, first)
@@ -108,9 +115,27 @@ func defaultEndpoint(service, region string) string {
 	return service + "." + region + "." + domain
 }
 
+// The billing service of each of Huawei's sites. An account belongs to one.
+const (
+	bssChina         = "https://bss.myhuaweicloud.com"
+	bssInternational = "https://bss-intl.myhuaweicloud.com"
+	bssEurope        = "https://bss.myhuaweicloud.eu"
+)
+
+// defaultBSSEndpoint guesses the account's site from the region.
+func defaultBSSEndpoint(region string) string {
+	switch {
+	case strings.HasPrefix(region, "cn-"):
+		return bssChina
+	case strings.HasPrefix(region, "eu-west-1"):
+		return bssEurope
+	}
+	return bssInternational
+}
+
 func (c Config) checked() (Config, error) {
 	var check settings.Check
-	c.ClusterID, c.ProjectID, c.Region = folded(c.ClusterID), folded(c.ProjectID), c.region()
+	c.ClusterID, c.ProjectID, c.DomainID, c.Region = folded(c.ClusterID), folded(c.ProjectID), folded(c.DomainID), c.region()
 	c.Groups = slices.Clone(c.Groups)
 	for i, name := range c.Groups {
 		if c.Groups[i] = strings.TrimSpace(name); c.Groups[i] == "" {
@@ -130,6 +155,9 @@ func (c Config) checked() (Config, error) {
 	if c.ProjectID != "" && !projectForm.MatchString(c.ProjectID) {
 		// It is not quoted: keys look much like it, and get pasted in its place.
 		check.Faultf("projectID", "projectID is not 32 hexadecimal digits: give the project's ID, not its name")
+	}
+	if c.DomainID != "" && !projectForm.MatchString(c.DomainID) {
+		check.Faultf("domainID", "domainID is not 32 hexadecimal digits: give the account's ID, not its name")
 	}
 	if c.Region != "" && !regionForm.MatchString(c.Region) {
 		check.Form(false, "region", c.Region, "a region such as cn-north-4")
@@ -154,10 +182,15 @@ func (c *Config) checkEndpoints(check *settings.Check) {
 	// A sister cloud's credentials must not go to Huawei's for want of a setting.
 	if folded(c.CCEEndpoint+c.ASEndpoint+c.ECSEndpoint) == "" {
 		check.Require(c.Region != "", "region", regionVariable)
+		c.BSSEndpoint = cmp.Or(strings.TrimSpace(c.BSSEndpoint), defaultBSSEndpoint(c.Region))
 	} else {
 		check.Require(folded(*own) != "", service+"Endpoint", endpointVariable(service, c.Region))
 		check.Require(folded(c.ECSEndpoint) != "", "ecsEndpoint", endpointVariable("ecs", c.Region))
 	}
 	resolve(service, own)
 	resolve("ecs", &c.ECSEndpoint)
+	if c.BSSEndpoint = strings.TrimSpace(c.BSSEndpoint); c.BSSEndpoint != "" {
+		check.Require(c.Region != "", "region", regionVariable)
+		resolve("bss", &c.BSSEndpoint)
+	}
 }

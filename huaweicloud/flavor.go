@@ -26,6 +26,8 @@ const (
 type flavors struct {
 	ecs  service[ecs.EcsClient]
 	byID nodegroup.Catalog[flavor]
+	// stocks has the same flavors, for the little in them that goes stale soon.
+	stocks nodegroup.Catalog[model.FlavorExtraSpec]
 }
 
 // flavor is what a server's type alone says about a node.
@@ -38,23 +40,31 @@ type flavor struct {
 // get returns the flavor with exactly this ID.
 func (c *flavors) get(ctx context.Context, id string) (flavor, error) {
 	return c.byID.Get(ctx, id, func(ctx context.Context) (flavor, error) {
-		// A sister cloud may ignore the filter and list them all.
-		all, err := paging.Linked(ctx, func(f model.Flavor) string { return f.Id }, func(ctx context.Context, marker string) ([]model.Flavor, string, error) {
-			request := &model.ListFlavorsRequest{FlavorId: &id, Limit: new(int32(flavorPageSize)), Marker: optional(marker)}
-			reply, err := get(ctx, c.ecs, "list flavors", (*ecs.EcsClient).ListFlavors, request, func(r *model.ListFlavorsResponse) bool { return r.Flavors != nil })
-			page := val(reply.Flavors)
-			if len(page) != flavorPageSize {
-				return page, "", err
-			}
-			return page, page[flavorPageSize-1].Id, err
-		})
-		for _, f := range all {
-			if f.Id == id {
-				return flavorOf(f), nil
-			}
+		f, err := c.fetch(ctx, id)
+		if err != nil {
+			return flavor{}, err
 		}
-		return flavor{}, cmp.Or[error](err, nodegroup.Errorf(errors.ErrUnsupported, "ECS lists no flavor %q: override the group's template", id))
+		return flavorOf(f), nil
 	})
+}
+
+func (c *flavors) fetch(ctx context.Context, id string) (model.Flavor, error) {
+	// A sister cloud may ignore the filter and list them all.
+	all, err := paging.Linked(ctx, func(f model.Flavor) string { return f.Id }, func(ctx context.Context, marker string) ([]model.Flavor, string, error) {
+		request := &model.ListFlavorsRequest{FlavorId: &id, Limit: new(int32(flavorPageSize)), Marker: optional(marker)}
+		reply, err := get(ctx, c.ecs, "list flavors", (*ecs.EcsClient).ListFlavors, request, func(r *model.ListFlavorsResponse) bool { return r.Flavors != nil })
+		page := val(reply.Flavors)
+		if len(page) != flavorPageSize {
+			return page, "", err
+		}
+		return page, page[flavorPageSize-1].Id, err
+	})
+	for _, f := range all {
+		if f.Id == id {
+			return f, nil
+		}
+	}
+	return model.Flavor{}, cmp.Or[error](err, nodegroup.Errorf(errors.ErrUnsupported, "ECS lists no flavor %q: override the group's template", id))
 }
 
 func flavorOf(f model.Flavor) flavor {
@@ -69,9 +79,12 @@ func flavorOf(f model.Flavor) flavor {
 	if name, gpus, _ := strings.Cut(val(specs.PciPassthroughalias), ":"); strings.HasPrefix(name, "nvidia") {
 		template.GPUType, template.Capacity.GPUs = name, count(gpus)
 	}
-	if gpus := cards(specs.Infogpus); len(gpus) > 0 && template.Capacity.GPUs == 0 {
-		name := strings.Join(strings.Fields(strings.ToLower(gpus[0].Name)), "-")
-		template.GPUType, template.Capacity.GPUs = "nvidia-"+strings.TrimPrefix(name, "nvidia-"), amount(gpus[0].Count)
+	if gpus := cards(specs.Infogpus); len(gpus) > 0 {
+		template.GPUMemory = amount(gpus[0].MemoryMB) * mib
+		if template.Capacity.GPUs == 0 {
+			name := strings.Join(strings.Fields(strings.ToLower(gpus[0].Name)), "-")
+			template.GPUType, template.Capacity.GPUs = "nvidia-"+strings.TrimPrefix(name, "nvidia-"), amount(gpus[0].Count)
+		}
 	}
 	for _, npu := range cards(specs.InfoasicAccelerators) {
 		if strings.Contains(npu.Name, "310") {
@@ -84,8 +97,9 @@ func flavorOf(f model.Flavor) flavor {
 }
 
 type card struct {
-	Name  string `json:"name"`
-	Count *int32 `json:"count"`
+	Name     string `json:"name"`
+	Count    *int32 `json:"count"`
+	MemoryMB *int32 `json:"memory_mb"`
 }
 
 // cards reads a list of accelerators, which comes as JSON inside a string.

@@ -1,8 +1,8 @@
 // Package huaweicloud manages the node pools of one CCE cluster, or named Auto
 // Scaling (AS) groups, on Huawei Cloud and the clouds that run its software.
 //
-// A group's ID is the UUID of the pool or AS group. Prices come from
-// [nodegroup.WithPrice]. See docs/huaweicloud.md for permissions and limits.
+// A group's ID is the UUID of the pool or AS group. See docs/huaweicloud.md for
+// permissions, prices and limits.
 package huaweicloud
 
 import (
@@ -42,12 +42,17 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 			base.Limits = cceLimits
 		}
 		client, err := transport.New(base)
+		if err != nil {
+			return nil, err
+		}
+		billing, err := newBilling(config, base)
 		http := &sdkcall.Transport{Client: client, Format: format}
 		flavors := &flavors{ecs: service[ecs.EcsClient]{http, config.ECSEndpoint, config.ProjectID, ecs.NewEcsClient}}
+		flavors.stocks.Age = time.Minute
 		if config.ClusterID != "" {
-			return &cceDriver{config: config, flavors: flavors, cce: service[cce.CceClient]{http, config.CCEEndpoint, config.ProjectID, cce.NewCceClient}}, err
+			return &cceDriver{config: config, flavors: flavors, billing: billing, cce: service[cce.CceClient]{http, config.CCEEndpoint, config.ProjectID, cce.NewCceClient}}, err
 		}
-		return &asDriver{config: config, flavors: flavors, as: service[as.AsClient]{http, config.ASEndpoint, config.ProjectID, as.NewAsClient}}, err
+		return &asDriver{config: config, flavors: flavors, billing: billing, as: service[as.AsClient]{http, config.ASEndpoint, config.ProjectID, as.NewAsClient}}, err
 	}, opts...)
 }
 

@@ -28,7 +28,7 @@ func recorded[Reply any](t *testing.T, name string) (reply Reply) {
 
 func TestRecordedCCE(t *testing.T) {
 	listed := poolOf((*recorded[ccemodel.ListNodePoolsResponse](t, "cce_list_nodepools.json").Items)[0])
-	assert.Equal(t, nodegroup.Reading{Group: nodegroup.Group{
+	assert.Equal(t, nodegroup.Reading{Offers: []nodegroup.Offer{{InstanceType: "s6.large.2", Zone: "eu-de-02"}}, Group: nodegroup.Group{
 		ID: "feec6013-cd7e-11ea-8c7a-0255ac100be7", Name: "nodepool-name-change", MinSize: 2, MaxSize: 4, Autoscaled: true,
 	}}, listed.reading(nil, false))
 

@@ -8,8 +8,21 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/core/request"
 )
 
-// sign adds the credentials to one attempt.
+// sign adds the credentials to one attempt at a service of the region.
 func (c Config) sign(req *http.Request, body []byte) error {
+	req.Header.Set("X-Project-Id", c.ProjectID)
+	return c.signWithKey(req, body)
+}
+
+// signGlobal is sign for a service of the whole account.
+func (c Config) signGlobal(req *http.Request, body []byte) error {
+	if c.DomainID != "" {
+		req.Header.Set("X-Domain-Id", c.DomainID)
+	}
+	return c.signWithKey(req, body)
+}
+
+func (c Config) signWithKey(req *http.Request, body []byte) error {
 	ctx := req.Context()
 	accessKey, err := c.AccessKey.Reveal(ctx)
 	if err != nil {
@@ -19,7 +32,6 @@ func (c Config) sign(req *http.Request, body []byte) error {
 	if err != nil {
 		return err
 	}
-	req.Header.Set("X-Project-Id", c.ProjectID)
 	if !c.SecurityToken.IsZero() {
 		token, err := c.SecurityToken.Reveal(ctx)
 		if err != nil {

@@ -73,6 +73,12 @@ func (d *driver) reading(p k8s.Pool, machines []nodegroup.Machine) nodegroup.Rea
 		Machines: machines,
 		Handle:   &handle{d, p},
 	}
+	if p.NodeType != "external" {
+		reading.Offers = []nodegroup.Offer{{InstanceType: typeName(p.NodeType), Zone: string(p.Zone)}}
+		for i := range machines {
+			machines[i].Zone = string(p.Zone)
+		}
+	}
 	switch {
 	case p.NodeType == "external":
 		reading.ReadOnly, reading.Autoscaled = "its nodes are external machines that Scaleway does not create", false

@@ -100,7 +100,8 @@ func poolTemplate(p *k8s.Pool, server instance.ServerType) nodegroup.Template {
 	}
 	if template.Capacity.GPUs > 0 {
 		// Scaleway installs NVIDIA's GPU Operator on every GPU pool.
-		template.GPUType = sdkcall.Value(server.GpuInfo).GpuName
+		gpu := sdkcall.Value(server.GpuInfo)
+		template.GPUType, template.GPUMemory = gpu.GpuName, max(int64(gpu.GpuMemory), 0)
 		template.Labels["nvidia.com/gpu.present"], template.Labels["k8s.scw.cloud/gpu"] = "true", template.GPUType
 	}
 	// Kapsule adds these tags to each of its Instances.

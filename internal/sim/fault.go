@@ -20,9 +20,9 @@ type Request struct {
 	Late time.Duration
 }
 
-// IsWrite is true for all but GET and fetching a token.
+// IsWrite is true for all but GET, fetching a token and asking Huawei for a price.
 func IsWrite(r *http.Request) bool {
-	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/token")
+	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/token") && !strings.Contains(r.URL.Path, "/bills/ratings/")
 }
 
 // Reads matches the requests that only read.

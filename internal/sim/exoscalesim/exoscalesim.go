@@ -132,6 +132,6 @@ func (a Account) config(cloud *sim.Cloud, url string) string {
 	if a.Plain != nil {
 		scope = "pools: [" + strings.Join(ids, ", ") + "]"
 	}
-	return fmt.Sprintf("exoscale:\n  zone: %s\n  %s\n  apiKey: %s\n  apiSecret: %q\n  apiEndpoint: %s/v2\ngroups:\n%s",
-		Zone, scope, APIKey, cloud.Secret(), url, bounds)
+	return fmt.Sprintf("exoscale:\n  zone: %s\n  %s\n  apiKey: %s\n  apiSecret: %q\n  apiEndpoint: %s/v2\n  pricesURL: %s\ngroups:\n%s",
+		Zone, scope, APIKey, cloud.Secret(), url, url+PricesPath, bounds)
 }

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	typeID  = "44444444-4444-4444-8444-444444444444"
 	imageID = "55555555-5555-4555-8555-555555555555"
 	founded = "2026-08-21T09:00:00Z"
 )
@@ -55,7 +54,7 @@ func (s server) nodepool(g sim.Group) sim.Object {
 	}
 	return sim.Object{
 		"id": NodepoolID(g.ID), "name": g.Name, "state": state, "size": g.Target, "instance-pool": ref(g.ID), "instance-prefix": "pool",
-		"instance-type": ref(typeID), "template": ref(imageID), "disk-size": 50, "version": "1.36.1", "created-at": founded,
+		"instance-type": ref(typeOf(g)), "template": ref(imageID), "disk-size": 50, "version": "1.36.1", "created-at": founded,
 		"labels": sim.Object{"pool-of": g.Name}, "taints": sim.Object{}, "addons": []string{}, "anti-affinity-groups": []sim.Object{},
 	}
 }
@@ -89,7 +88,7 @@ func (s server) pool(g sim.Group) sim.Object {
 	}
 	pool := sim.Object{
 		"id": g.ID, "name": g.Name, "state": "running", "size": g.Target, "instances": members, "instance-prefix": "pool",
-		"instance-type": ref(typeID), "template": ref(imageID), "disk-size": 50, "labels": sim.Object{"billing": "team"}, "public-ip-assignment": "inet4",
+		"instance-type": ref(typeOf(g)), "template": ref(imageID), "disk-size": 50, "labels": sim.Object{"billing": "team"}, "public-ip-assignment": "inet4",
 	}
 	if !s.plain(g) {
 		pool["name"], pool["manager"] = "nodepool-"+g.Name+"-"+g.ID[:5], sim.Object{"type": "sks-nodepool", "id": NodepoolID(g.ID)}
@@ -124,11 +123,11 @@ func (s server) listInstances(r *http.Request) (int, sim.Object) {
 	}
 	for _, g := range groups {
 		for _, m := range g.Machines {
-			instances = append(instances, instance(m))
+			instances = append(instances, instance(g, m))
 		}
 	}
 	if !query.Has("manager-id") && !query.Has("manager-type") {
-		instances = append(instances, instance(standalone))
+		instances = append(instances, instance(sim.Group{}, standalone))
 	}
 	return http.StatusOK, sim.Object{"instances": instances}
 }
@@ -137,23 +136,24 @@ var standalone = sim.Machine{ID: StandaloneID, Name: "control-plane", Phase: sim
 
 func (s server) getInstance(r *http.Request) (int, sim.Object) {
 	if r.PathValue("id") == StandaloneID {
-		return http.StatusOK, instance(standalone)
+		return http.StatusOK, instance(sim.Group{}, standalone)
 	}
 	m, found := s.cloud.Machine(r.PathValue("id"))
 	if !found || m.Phase == sim.Gone {
 		return notFound()
 	}
-	return http.StatusOK, instance(m)
+	g, _ := s.group(m.Group)
+	return http.StatusOK, instance(g, m)
 }
 
 var states = map[sim.Phase]string{
 	sim.Ordered: "starting", sim.Booting: "starting", sim.Running: "running", sim.Failed: "error", sim.Deleting: "destroying",
 }
 
-func instance(m sim.Machine) sim.Object {
+func instance(g sim.Group, m sim.Machine) sim.Object {
 	instance := sim.Object{
 		"id": m.ID, "name": m.Name, "state": states[m.Phase], "created-at": m.Created.UTC().Format(time.RFC3339),
-		"instance-type": ref(typeID), "template": ref(imageID), "public-ip-assignment": "inet4",
+		"instance-type": ref(typeOf(g)), "template": ref(imageID), "public-ip-assignment": "inet4",
 	}
 	if m.Group != "" {
 		instance["manager"] = sim.Object{"type": "instance-pool", "id": m.Group}
@@ -162,15 +162,6 @@ func instance(m sim.Machine) sim.Object {
 		instance["public-ip"] = fmt.Sprint("192.0.2.", m.Serial%250+1)
 	}
 	return instance
-}
-
-func getInstanceType(r *http.Request) (int, sim.Object) {
-	if r.PathValue("id") != typeID {
-		return notFound()
-	}
-	return http.StatusOK, sim.Object{
-		"id": typeID, "family": "standard", "size": "large", "cpus": 4, "memory": int64(8 << 30), "authorized": true, "zones": []string{Zone},
-	}
 }
 
 func (s server) getQuota(*http.Request) (int, sim.Object) {

@@ -45,6 +45,7 @@ func (s server) handler() http.Handler {
 	serve("GET /v2/operation/{id}", s.permit("get-operation", s.getOperation))
 	serve("PUT /v2/instance-pool/{action}", s.changePool)
 	serve("PUT /v2/sks-cluster/{cluster}/nodepool/{action}", s.changeNodepool)
+	mux.HandleFunc("GET "+PricesPath, listPrices)
 	return mux
 }
 

@@ -138,7 +138,8 @@ func (a *autoScaling) removeInstances(w http.ResponseWriter, r *http.Request, g 
 }
 
 const (
-	configurationID = "66666666-6666-4666-8666-666666666666"
+	configurationID    = "66666666-6666-4666-8666-666666666666"
+	gpuConfigurationID = "88888888-8888-4888-8888-888888888888"
 	// groupsCreated is in the past on a test's simulated clock too, which starts in 2000.
 	groupsCreated = "1999-07-23T02:46:29Z"
 )
@@ -146,7 +147,7 @@ const (
 func (a *autoScaling) group(g sim.Group) sim.Object {
 	return edited(a.EditGroup, g, sim.Object{
 		"scaling_group_id": g.ID, "scaling_group_name": g.Name, "scaling_group_status": "INSERVICE", "is_scaling": scaling(a.cloud.Truth(g.ID)),
-		"scaling_configuration_id": configurationID, "scaling_configuration_name": "workers", "available_zones": []string{Zone},
+		"scaling_configuration_id": configurationOf(g), "scaling_configuration_name": "workers", "available_zones": []string{Zone},
 		"current_instance_number": len(g.Machines), "desire_instance_number": g.Target, "min_instance_number": g.Min, "max_instance_number": g.Max,
 		"cool_down_time": 300, "create_time": groupsCreated, "instance_terminate_policy": "OLD_CONFIG_OLD_INSTANCE", "detail": nil,
 	})
@@ -160,7 +161,7 @@ func (a *autoScaling) instance(g sim.Group, m sim.Machine) sim.Object {
 	instance := sim.Object{
 		"instance_id": m.ID, "instance_name": m.Name, "scaling_group_id": g.ID, "scaling_group_name": g.Name,
 		"life_cycle_state": lifeCycle[m.Phase], "health_status": "NORMAL", "create_time": m.Created.UTC().Format(time.RFC3339),
-		"scaling_configuration_id": configurationID, "scaling_configuration_name": "workers", "protect_from_scaling_down": false,
+		"scaling_configuration_id": configurationOf(g), "scaling_configuration_name": "workers", "protect_from_scaling_down": false,
 	}
 	if !m.Ran {
 		instance["health_status"] = "INITAILIZING"
@@ -175,10 +176,21 @@ func listTags(w http.ResponseWriter, _ *http.Request, g sim.Group) {
 	sim.WriteJSON(w, http.StatusOK, sim.Object{"tags": []sim.Object{{"key": "group", "value": g.Name}}, "sys_tags": nil})
 }
 
+func configurationOf(g sim.Group) string {
+	if g.HasGPUs() {
+		return gpuConfigurationID
+	}
+	return configurationID
+}
+
 func getConfiguration(w http.ResponseWriter, r *http.Request) {
+	flavor := Flavor
+	if r.PathValue("id") == gpuConfigurationID {
+		flavor = GPUFlavor
+	}
 	sim.WriteJSON(w, http.StatusOK, sim.Object{"scaling_configuration": sim.Object{
 		"scaling_configuration_id": r.PathValue("id"), "scaling_configuration_name": "workers",
-		"instance_config": sim.Object{"flavorRef": Flavor, "multi_flavor_priority_policy": "PICK_FIRST", "disk": []sim.Object{
+		"instance_config": sim.Object{"flavorRef": flavor, "multi_flavor_priority_policy": "PICK_FIRST", "disk": []sim.Object{
 			{"size": 100, "volume_type": "SATA", "disk_type": "DATA"}, {"size": 40, "volume_type": "SATA", "disk_type": "SYS"},
 		}},
 	}})

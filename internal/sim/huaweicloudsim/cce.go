@@ -84,8 +84,9 @@ func (c cce) listNodes(w http.ResponseWriter, r *http.Request) {
 	from := 1 + slices.IndexFunc(machines, func(m sim.Machine) bool { return m.ID == query.Get("marker") })
 	page := sim.Page(machines, from, min(max(sim.QueryInt(r, "limit", 2000), 1), 2000))
 	nodes, pageInfo := make([]sim.Object, len(page)), sim.Object{"currentCount": len(page)}
+	flavors := c.flavors()
 	for i, m := range page {
-		nodes[i] = c.node(m, c.MasksErrors || query.Get("errorStatus") == "")
+		nodes[i] = c.node(m, flavors[m.Group], c.MasksErrors || query.Get("errorStatus") == "")
 	}
 	if from+len(page) < len(machines) {
 		pageInfo["nextMarker"] = page[len(page)-1].ID
@@ -134,7 +135,7 @@ func (c cce) deleteNode(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// The reply shows the node as it was.
-	sim.WriteJSON(w, http.StatusOK, c.node(m, true))
+	sim.WriteJSON(w, http.StatusOK, c.node(m, c.flavors()[m.Group], true))
 }
 
 func (c cce) pool(g sim.Group) sim.Object {
@@ -160,7 +161,7 @@ func (c cce) pool(g sim.Group) sim.Object {
 		"spec": sim.Object{
 			"initialNodeCount": g.Target, "type": "vm", "autoscaling": autoscaling,
 			"nodeTemplate": sim.Object{
-				"flavor": Flavor, "az": Zone, "os": "Huawei Cloud EulerOS 2.0", "billingMode": 0, "runtime": sim.Object{"name": "containerd"},
+				"flavor": flavorOf(g), "az": Zone, "os": "Huawei Cloud EulerOS 2.0", "billingMode": 0, "runtime": sim.Object{"name": "containerd"},
 				"rootVolume": sim.Object{"volumetype": "SAS", "size": 40}, "dataVolumes": []sim.Object{{"volumetype": "SAS", "size": 100}},
 				"k8sTags": sim.Object{"cce.cloud.com/cce-nodepool": g.Name}, "userTags": []sim.Object{{"key": "cost-centre", "value": "42"}},
 				"extendParam": sim.Object{"maxPods": 110},
@@ -180,7 +181,16 @@ var phases = map[sim.Phase]string{
 	sim.Ordered: "Build", sim.Booting: "Installing", sim.Running: "Active", sim.Failed: "Error", sim.Deleting: "Deleting",
 }
 
-func (c cce) node(m sim.Machine, maskErrors bool) sim.Object {
+// flavors is by group, with that of a node in no pool under "".
+func (c cce) flavors() map[string]string {
+	byGroup := map[string]string{"": Flavor}
+	for _, g := range c.cloud.Groups() {
+		byGroup[g.ID] = flavorOf(g)
+	}
+	return byGroup
+}
+
+func (c cce) node(m sim.Machine, flavor string, maskErrors bool) sim.Object {
 	metadata := sim.Object{
 		"name": m.Name, "uid": m.ID, "creationTimestamp": m.Created.UTC().String(),
 		"annotations": sim.Object{"kubernetes.io/node-pool.id": Zone + "#" + Flavor + "#EulerOS 2.9"},
@@ -196,7 +206,7 @@ func (c cce) node(m sim.Machine, maskErrors bool) sim.Object {
 		status["serverId"], status["privateIP"] = m.ServerID, fmt.Sprintf("10.0.%d.%d", m.Serial/250%250, m.Serial%250+1)
 	}
 	return edited(c.EditNode, m, sim.Object{
-		"kind": "Node", "apiVersion": "v3", "metadata": metadata, "status": status, "spec": sim.Object{"flavor": Flavor, "az": Zone, "billingMode": 0},
+		"kind": "Node", "apiVersion": "v3", "metadata": metadata, "status": status, "spec": sim.Object{"flavor": flavor, "az": Zone, "billingMode": 0},
 	})
 }
 

@@ -29,6 +29,7 @@ type gateway struct {
 
 func (q Quirks) gateway(cloud *sim.Cloud, routes *http.ServeMux) http.Handler {
 	routes.HandleFunc("GET /v1/"+ProjectID+"/cloudservers/flavors", listFlavors)
+	routes.HandleFunc("POST /v2/bills/ratings/on-demand-resources", rate)
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		gatewayError(w, http.StatusNotFound, "APIGW.0101", "The API does not exist or has not been published in the environment")
 	})
@@ -42,7 +43,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch fault := g.authenticate(r, body); {
 	case fault != "":
 		gatewayError(w, http.StatusUnauthorized, "APIGW.0301", "Incorrect IAM authentication information: "+fault)
-	case r.Method != http.MethodGet && g.throttles():
+	case sim.IsWrite(r) && g.throttles():
 		gatewayError(w, http.StatusTooManyRequests, "APIGW.0308",
 			fmt.Sprintf("The throttling threshold has been reached: policy user over ratelimit,limit:%d,time:1 minute", g.WritesPerMinute))
 	default:

@@ -1,5 +1,5 @@
-// Package huaweicloudsim is Huawei Cloud's CCE, Auto Scaling (AS) and ECS flavor
-// APIs over a simulated fleet. One address serves them all.
+// Package huaweicloudsim is Huawei Cloud's CCE, Auto Scaling (AS), ECS flavor and
+// price APIs over a simulated fleet. One address serves them all.
 package huaweicloudsim
 
 import (
@@ -15,12 +15,15 @@ import (
 const (
 	AccessKey = "HPUASIMULATEDKEY0001"
 	ProjectID = "0123456789abcdef0123456789abcdef"
+	DomainID  = "fedcba9876543210fedcba9876543210"
 	ClusterID = "33333333-3333-4333-8333-333333333333"
 	Region    = "cn-north-4"
 	Zone      = "cn-north-4a"
 	Subnet    = "77777777-7777-4777-8777-777777777777"
 	// Flavor has 4 vCPUs and 8 GiB.
 	Flavor = "s7.xlarge.2"
+	// GPUFlavor has one T4.
+	GPUFlavor = "pi2.2xlarge.4"
 
 	foreignClusterID = "44444444-4444-4444-8444-444444444444"
 )
@@ -83,8 +86,8 @@ func (q Quirks) AS() sim.Face {
 }
 
 func section(cloud *sim.Cloud, url string) string {
-	return fmt.Sprintf("huaweicloud:\n  region: %s\n  projectID: %q\n  accessKey: %s\n  secretKey: %q\n  ecsEndpoint: %s\n",
-		Region, ProjectID, AccessKey, cloud.Secret(), url)
+	return fmt.Sprintf("huaweicloud:\n  region: %s\n  projectID: %q\n  accessKey: %s\n  secretKey: %q\n  ecsEndpoint: %s\n  bssEndpoint: %s\n  domainID: %s\n",
+		Region, ProjectID, AccessKey, cloud.Secret(), url, url, DomainID)
 }
 
 // Variants returns CCE and AS, and each behaviour that is not verified in its other positions.

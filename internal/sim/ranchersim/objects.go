@@ -14,6 +14,7 @@ const MarkKey = "cluster.x-k8s.io/delete-machine"
 
 const (
 	machineConfigName = "nc-demo-standard"
+	gpuConfigName     = "nc-demo-gpu"
 	setLabel          = "cluster.x-k8s.io/set-name"
 	clusterLabel      = "cluster.x-k8s.io/cluster-name"
 	// These end the names of a pool's MachineSets, before a rollout and in one.
@@ -39,9 +40,13 @@ func clusterWithUID(uid string, groups ...sim.Group) sim.Object {
 
 func pool(g sim.Group) sim.Object {
 	const prefix = "cluster.provisioning.cattle.io/autoscaler-"
+	config := sim.Object{"kind": "VmwarevsphereConfig", "name": machineConfigName}
+	if g.HasGPUs() {
+		config = sim.Object{"kind": "HarvesterConfig", "name": gpuConfigName}
+	}
 	return sim.Object{
 		"name": g.Name, "quantity": g.Target, "workerRole": true, "drainBeforeDelete": true, "hostnameLengthLimit": 63,
-		"machineConfigRef": sim.Object{"kind": "VmwarevsphereConfig", "name": machineConfigName},
+		"machineConfigRef": config,
 		"machineDeploymentAnnotations": sim.Object{
 			prefix + "min-size": strconv.Itoa(g.Min), prefix + "max-size": strconv.Itoa(g.Max),
 			prefix + "resource-cpu": "4", prefix + "resource-memory": "16Gi", prefix + "resource-ephemeral-storage": "80Gi",
@@ -49,12 +54,22 @@ func pool(g sim.Group) sim.Object {
 	}
 }
 
-// MachineConfig returns the vSphere config that every pool begins with.
+// MachineConfig returns the vSphere config that every pool without GPUs begins with.
 func MachineConfig() sim.Object {
 	return sim.Object{
 		"apiVersion": "rke-machine-config.cattle.io/v1", "kind": "VmwarevsphereConfig",
 		"metadata": sim.Object{"name": machineConfigName, "namespace": Namespace},
 		"cpuCount": "4", "memorySize": "16384", "diskSize": "81920", "creationType": "template", "sshPassword": "tcuser",
+	}
+}
+
+// gpuConfig is a Harvester VM with a virtual GPU that has all of an A10.
+func gpuConfig() sim.Object {
+	return sim.Object{
+		"apiVersion": "rke-machine-config.cattle.io/v1", "kind": "HarvesterConfig",
+		"metadata": sim.Object{"name": gpuConfigName, "namespace": Namespace},
+		"cpuCount": "4", "memorySize": "16", "diskSize": "80",
+		"vgpuInfo": `{"vGPURequests":[{"name":"gpu1","deviceName":"nvidia.com/NVIDIA_A10-24Q"}]}`,
 	}
 }
 

@@ -34,7 +34,14 @@ var Face = sim.Face{
 	},
 	Handler: func(cloud *sim.Cloud) http.Handler { return newServer(cloud) },
 	Config: func(cloud *sim.Cloud, url string) string {
-		return fmt.Sprintf("rancher:\n  url: %s\n  token: %q\n  clusterName: %s\n", url, cloud.Secret(), ClusterName)
+		entry := fmt.Sprintf("rancher:\n  url: %s\n  token: %q\n  clusterName: %s\n", url, cloud.Secret(), ClusterName)
+		for _, g := range cloud.Groups() {
+			if g.HasGPUs() && !g.Foreign {
+				// Rancher has no prices.
+				return entry + fmt.Sprintf("groups:\n  %q: {price: {perHour: 1.5, currency: EUR}, template: {gpuMemory: 24Gi}}\n", g.Name)
+			}
+		}
+		return entry
 	},
 }
 

@@ -122,7 +122,7 @@ func (k kapsule) pool(g sim.Group) sim.Object {
 	pool := sim.Object{
 		"region": Region, "zone": Zone, "id": g.ID, "cluster_id": clusterOf(g), "name": g.Name, "status": status, "error_message": problem,
 		"created_at": groupsCreated, "updated_at": groupsCreated, "version": "1.36.1",
-		"node_type": "pro2_xxs", "autoscaling": true, "autohealing": false, "size": g.Target, "min_size": g.Min, "max_size": g.Max,
+		"node_type": nodeType(g), "autoscaling": true, "autohealing": false, "size": g.Target, "min_size": g.Min, "max_size": g.Max,
 		"container_runtime": "containerd", "tags": []string{"pool-of=" + g.Name}, "placement_group_id": nil, "kubelet_args": sim.Object{},
 		"upgrade_policy": sim.Object{"max_unavailable": 1, "max_surge": 0}, "root_volume_type": "sbs_5k", "root_volume_size": 20_000_000_000,
 		"public_ip_disabled": false, "labels": sim.Object{}, "taints": []sim.Object{}, "startup_taints": []sim.Object{},
@@ -132,6 +132,11 @@ func (k kapsule) pool(g sim.Group) sim.Object {
 		pool["allocatable"] = sim.Object{"cpu": 2, "memory": 7 << 30, "ephemeral-storage": 16_000_000_000, "pods": 110}
 		pool["labels"] = sim.Object{"k8s.scaleway.com/pool": g.ID, "k8s.scaleway.com/pool-name": g.Name, "kubernetes.io/os": "linux"}
 		pool["taints"], pool["node_price_per_hour"] = sim.Object{}, 0.0561
+		if g.HasGPUs() {
+			pool["capacity"] = sim.Object{"cpu": 8, "memory": 48 << 30, "ephemeral-storage": 20_000_000_000, "pods": 110, "nvidia.com/gpu": 1}
+			pool["allocatable"] = sim.Object{"cpu": 8, "memory": 46 << 30, "ephemeral-storage": 16_000_000_000, "pods": 110, "nvidia.com/gpu": 1}
+			pool["node_price_per_hour"] = 0.7875
+		}
 	}
 	return pool
 }

@@ -61,7 +61,8 @@ func handler(cloud *sim.Cloud) http.Handler {
 		mux.HandleFunc("PATCH "+base+"/pools/{pool}", api.updatePool)
 		mux.HandleFunc("DELETE "+base+"/nodes/{node}", api.deleteNode)
 	}
-	mux.HandleFunc("GET /instance/v1/zones/{zone}/products/servers", listServerTypes)
+	mux.HandleFunc("GET /instance/v1/zones/{zone}/products/servers", byType(serverType))
+	mux.HandleFunc("GET /instance/v1/zones/{zone}/products/servers/availability", byType(availability))
 	mux.HandleFunc("GET /product-catalog/v2alpha1/public-catalog/products", listProducts)
 	mux.HandleFunc("GET /metadata", func(w http.ResponseWriter, _ *http.Request) {
 		sim.WriteJSON(w, http.StatusOK, sim.Object{"platform": "external", "partition": "scw", "domain": "scw.eu"})

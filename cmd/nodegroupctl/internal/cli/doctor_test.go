@@ -61,7 +61,7 @@ func TestDoctorNamesTheFault(t *testing.T) {
 		"revoked key":     {(*world).Rotate, nil, exitFailed, []string{"fault credentials"}},
 		"may not list":    {func(w *world) { w.Inject(sim.Reply(http.StatusForbidden, nil, sim.Always)) }, nil, exitFailed, []string{"fault permissions"}},
 		"may not get":     {func(w *world) { w.Inject(sim.Reply(http.StatusForbidden, at("/pools/"), sim.Always)) }, nil, exitFailed, []string{"fault permissions"}},
-		"no template":     {func(w *world) { w.rewrite("pro2_xxs", "nope") }, nil, exitFailed, []string{"fault from zero", "warning from zero"}},
+		"no template":     {func(w *world) { w.rewrite("pro2_xxs", "nope"); w.rewrite("l4_1_24g", "nope") }, nil, exitFailed, []string{"fault from zero", "warning from zero"}},
 		"misspelt group":  {func(*world) {}, []string{"--nodes", "1:5:wrokers"}, exitFailed, []string{"fault scope", "warning changes"}},
 		"ambiguous group": {func(w *world) { w.AddGroup(sim.GroupSpec{Name: "gpu", Max: 1}) }, []string{"--nodes", "0:5:gpu"}, exitFailed, []string{"fault changes"}},
 		"beyond bounds":   {func(*world) {}, []string{"--nodes", "5:9:workers"}, exitOK, []string{"warning bounds"}},
