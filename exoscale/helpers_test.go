@@ -158,12 +158,17 @@ func (b bench) answer(match func(sim.Request) bool, status int, body string) {
 
 // replaying returns an API that answers every request with body.
 func replaying(t *testing.T, body []byte) *api {
-	cloud := sim.New(sim.Behavior{})
-	cloud.Inject(sim.Fault{Times: sim.Always, Effect: sim.Refuse, Status: http.StatusOK, Body: string(body)})
 	key := nodegroup.SecretValue("key")
-	a, err := newAPI(Config{APIKey: key, APISecret: key, APIEndpoint: sim.URL}, transport.Config{HTTPClient: cloud.HTTPClient()})
+	a, err := newAPI(Config{APIKey: key, APISecret: key, APIEndpoint: sim.URL}, transport.Config{HTTPClient: answering(body)})
 	require.NoError(t, err)
 	return a
+}
+
+// answering gets this reply to every request.
+func answering(body []byte) *http.Client {
+	cloud := sim.New(sim.Behavior{})
+	cloud.Inject(sim.Fault{Times: sim.Always, Effect: sim.Refuse, Status: http.StatusOK, Body: string(body)})
+	return cloud.HTTPClient()
 }
 
 // scaling asks for a size, and gets the API's one reply.

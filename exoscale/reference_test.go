@@ -165,7 +165,7 @@ func TestRecordedInstanceTypes(t *testing.T) {
 		assert.Regexp(t, `^[a-z0-9]+\.[a-z0-9-]+$`, template.InstanceType)
 		assert.Positive(t, template.Allocatable().MilliCPU)
 		assert.GreaterOrEqual(t, template.Capacity.Memory, int64(512<<20))
-		assert.Equal(t, strings.HasPrefix(template.InstanceType, "gpu"), template.Capacity.GPUs > 0 && template.GPUType != "", template.InstanceType)
+		assert.Equal(t, strings.HasPrefix(template.InstanceType, "gpu"), template.Capacity.GPUs > 0 && template.GPUType != "" && template.GPUMemory > 0, template.InstanceType)
 	}
 }
 

@@ -49,8 +49,9 @@ func TestTheTemplateOfANodepool(t *testing.T) {
 			"taints": sim.Object{"gpu": sim.Object{"value": "yes", "effect": "NoSchedule"}, "a": sim.Object{"value": "1", "effect": "NoExecute"}},
 		}))
 		assert.Zero(t, b.gpuTemplate(sim.Object{"nvidia-dra-driver": true}).Capacity.GPUs)
-		for profile, want := range map[string]int64{"1g.6gb": 8, "2g.12gb": 4, "1g.6gb+me": 2, "4g.24gb": 2} {
-			assert.Equal(t, want, b.gpuTemplate(sim.Object{"nvidia-mig-profiles": sim.Object{"a30.24gb": profile}}).Capacity.GPUs, profile)
+		for profile, want := range map[string][2]int64{"1g.6gb": {8, 6 << 30}, "2g.12gb": {4, 12 << 30}, "1g.6gb+me": {2, 6 << 30}, "4g.24gb": {2, 24 << 30}} {
+			template := b.gpuTemplate(sim.Object{"nvidia-mig-profiles": sim.Object{"a30.24gb": profile}})
+			assert.Equal(t, want, [2]int64{template.Capacity.GPUs, template.GPUMemory}, profile)
 		}
 	})
 }
