@@ -123,6 +123,18 @@ func TestLatencyAndLag(t *testing.T) {
 	})
 }
 
+func TestTheGroupNamedGPUHasGPUs(t *testing.T) {
+	onEachKind(t, func(t *testing.T, settings cloudsim.Config) {
+		settings.Groups[0].Name = "gpu"
+		client := cloudsim.Start(t, settings).Client()
+		template, err := client.Template(t.Context(), "gpu")
+		require.NoError(t, err)
+		assert.Positive(t, template.Capacity.GPUs)
+		_, err = client.Price(t.Context(), "gpu")
+		require.NoError(t, err)
+	})
+}
+
 func TestSpeed(t *testing.T) {
 	onEachKind(t, func(t *testing.T, settings cloudsim.Config) {
 		for speed, want := range map[float64]nodegroup.State{0: nodegroup.StateCreating, 100: nodegroup.StateRunning} {

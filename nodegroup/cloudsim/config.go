@@ -52,7 +52,8 @@ type Config struct {
 	Speed float64
 }
 
-// Group is a group to begin with.
+// Group is a group to begin with. One named "gpu" has GPUs and a price. A cloud's other groups
+// have one instance type and zone, so a client may take a shortage of one for a shortage of all.
 type Group struct {
 	Name string
 	// Size is the number of running machines.
