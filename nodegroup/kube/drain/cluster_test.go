@@ -33,6 +33,8 @@ type cluster struct {
 
 	node *corev1.Node
 	pods []corev1.Pod
+	// others are only listed.
+	others []corev1.Node
 	// refuse holds the answer to the eviction of a pod, by name.
 	refuse map[string]*apierrors.StatusError
 	// after, if set, is called once each request has been served. An error loses the reply.
@@ -94,7 +96,7 @@ func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 		require.Equal(c.t, "spec.nodeName="+c.node.Name, r.URL.Query().Get("fieldSelector"))
 		reply = corev1.PodList{Items: c.pods}
 	case r.URL.Path == "/api/v1/nodes":
-		reply = corev1.NodeList{Items: []corev1.Node{*c.node}}
+		reply = corev1.NodeList{Items: append([]corev1.Node{*c.node}, c.others...)}
 	case r.Method == http.MethodPatch:
 		var patch corev1.Node
 		require.NoError(c.t, json.NewDecoder(r.Body).Decode(&patch))

@@ -24,6 +24,8 @@ const (
 	defaultTimeout = 10 * time.Minute
 	// joinTimeout is as long as Cluster Autoscaler waits for a Node.
 	joinTimeout = 15 * time.Minute
+	// recoverTimeout is how long a Node that was ready before a drain has to be so again.
+	recoverTimeout = time.Minute
 	// uncordonTimeout is how long a drain that has given up goes on trying to uncordon.
 	uncordonTimeout = 15 * time.Second
 
@@ -147,14 +149,24 @@ func (d *Drainer) WaitReady(ctx context.Context, machine nodegroup.Node) error {
 }
 
 // BeforeDelete is for [nodegroup.Replace]. It waits until the fresh machine is ready, if there
-// is one, and then drains the old one.
+// is one, and drains the old one. It fails, and uncordons, if the fresh one is no longer ready then.
 func (d *Drainer) BeforeDelete(ctx context.Context, old, fresh nodegroup.Node) error {
-	if fresh.ID != "" {
-		if err := d.WaitReady(ctx, fresh); err != nil {
-			return err
-		}
+	if fresh.ID == "" {
+		return d.Drain(ctx, old)
 	}
-	return d.Drain(ctx, old)
+	if err := d.WaitReady(ctx, fresh); err != nil {
+		return err
+	}
+	if err := d.Drain(ctx, old); err != nil {
+		return err
+	}
+	// The cluster may notice the end of a machine minutes before a cloud's list can be believed.
+	ctx, cancel := context.WithTimeout(ctx, recoverTimeout)
+	defer cancel()
+	if err := d.WaitReady(ctx, fresh); err != nil {
+		return errors.Join(err, d.Uncordon(ctx, old))
+	}
+	return nil
 }
 
 // poll calls try until it succeeds or fails for good. If ctx ends first, the error says what

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/drain"
 )
 
@@ -177,6 +178,21 @@ func TestBeforeDelete(t *testing.T) {
 		require.ErrorContains(t, err, "no Node has the provider ID")
 		assert.Empty(t, c.writes)
 	})
+	for name, lost := range map[string]bool{"the old machine goes after its drain": false, "it stays if the new Node is lost meanwhile": true} {
+		run(t, name, func(t *testing.T, c *cluster) {
+			_, err := nodegroup.Replace(t.Context(), c.client, "g", c.machine.Ref(), func(ctx context.Context, old, fresh nodegroup.Node) error {
+				c.others = []corev1.Node{*kube.Node("fresh", nodegroup.Template{})}
+				c.others[0].Spec.ProviderID = fresh.ProviderID
+				if lost {
+					c.at(time.Second, func() { c.others[0].Status.Conditions[0].Status = corev1.ConditionUnknown })
+				}
+				return c.drainer(drain.Options{}).BeforeDelete(ctx, old, fresh)
+			})
+			assert.Equal(t, lost, err != nil, err)
+			assert.Equal(t, lost, !c.node.Spec.Unschedulable)
+			assert.Empty(t, c.pods)
+		})
+	}
 	run(t, "a Node is waited for until it is ready", func(t *testing.T, c *cluster) {
 		c.node.Status.Conditions[0].Status = corev1.ConditionFalse
 		c.at(time.Minute, func() { c.node.Status.Conditions[0].Status = corev1.ConditionTrue })
