@@ -1,4 +1,4 @@
-MODULES := . autoscaler/provider e2e
+MODULES := . autoscaler/provider e2e examples/controller
 
 .PHONY: test e2e lint soak fuzz bench proto install-test apidiff release
 
