@@ -20,6 +20,7 @@ import (
 )
 
 func TestChartStartsAServerWhoseSecretRotates(t *testing.T) {
+	t.Parallel()
 	cluster := kubetest.Start(t)
 	for _, setup := range setups {
 		t.Run(setup.name, func(t *testing.T) {
@@ -80,6 +81,7 @@ func awaitTarget(t *testing.T, cloud *faces.Server, target int) {
 }
 
 func TestChartGrantsLittle(t *testing.T) {
+	t.Parallel()
 	const namespace = "autoscaling"
 	cluster := kubetest.Start(t)
 	chart.Namespace(t, cluster, namespace)

@@ -18,6 +18,7 @@ import (
 const journalName = "nodegroupkit-journal"
 
 func TestJournalUnderTheChartsRole(t *testing.T) {
+	t.Parallel()
 	const namespace = "autoscaling"
 	cluster := kubetest.Start(t)
 	chart.Namespace(t, cluster, namespace)

@@ -23,6 +23,7 @@ import (
 )
 
 func TestTheCommandBesideTheChartsServer(t *testing.T) {
+	t.Parallel()
 	const namespace = "autoscaling"
 	cluster := kubetest.Start(t)
 	cloud, err := faces.Listen(t.Context(), faces.Faster(scalewaysim.Face, 100), 0, sim.GroupSpec{Name: "workers", Size: 4, Min: 1, Max: 50})

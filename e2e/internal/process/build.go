@@ -1,7 +1,6 @@
 package process
 
 import (
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -17,18 +16,22 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
-var build = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(Root(), "bin", "e2e", "nodegroupctl")
-	if output, err := exec.Command("go", "build", "-C", Root(), "-o", path, "./cmd/nodegroupctl").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building nodegroupctl: %w\n%s", err, output)
+// builder returns a function that builds a program of the repository, once, and returns its path.
+func builder(name, dir string) func(testing.TB) string {
+	path := filepath.Join(Root(), "bin", "e2e", name)
+	build := sync.OnceValues(func() ([]byte, error) {
+		return exec.Command("go", "build", "-C", filepath.Join(Root(), dir), "-o", path, ".").CombinedOutput()
+	})
+	return func(t testing.TB) string {
+		t.Helper()
+		output, err := build()
+		require.NoError(t, err, "building %s:\n%s", name, output)
+		return path
 	}
-	return path, nil
-})
-
-// Nodegroupctl builds the command, once, and returns its path.
-func Nodegroupctl(t testing.TB) string {
-	t.Helper()
-	path, err := build()
-	require.NoError(t, err)
-	return path
 }
+
+// Each of these builds its program, once, and returns its path.
+var (
+	Nodegroupctl      = builder("nodegroupctl", "cmd/nodegroupctl")
+	ExampleController = builder("controller", "examples/controller")
+)

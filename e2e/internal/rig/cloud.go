@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodegroupkit/nodegroupkit/config"
+	"github.com/nodegroupkit/nodegroupkit/e2e/internal/kubetest"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -93,4 +94,15 @@ func configOf(clouds ...*Cloud) (file configFile) {
 		file.Clouds = append(file.Clouds, c.entry)
 	}
 	return file
+}
+
+// ConfigFile writes a configuration file for all the rig's clouds, and returns its path.
+func (r *Rig) ConfigFile() string {
+	r.t.Helper()
+	file, err := yaml.Marshal(struct {
+		configFile
+		IgnoreEnvironment bool `json:"ignoreEnvironment"`
+	}{configOf(r.clouds...), true})
+	require.NoError(r.t, err)
+	return kubetest.WriteFile(r.t, "clouds.yaml", file)
 }

@@ -31,9 +31,15 @@ type Rig struct {
 // Start returns a cluster with a scheduler and no nodes.
 func Start(t testing.TB) *Rig {
 	t.Helper()
-	r := &Rig{Cluster: kubetest.Start(t), t: t}
+	r := StartWithoutScheduler(t)
 	process.Start(t, nil, "kube-scheduler", "--kubeconfig="+r.Kubeconfig(t, r.AdminToken), "--secure-port=0", "--leader-elect=false")
 	return r
+}
+
+// StartWithoutScheduler is [Start] for a test whose pods name their nodes.
+func StartWithoutScheduler(t testing.TB) *Rig {
+	t.Helper()
+	return &Rig{Cluster: kubetest.Start(t), t: t}
 }
 
 // Await polls until check returns nil, or fails the test with its last error.
