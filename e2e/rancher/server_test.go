@@ -51,8 +51,8 @@ func clusterAPIKind(kind string) schema.GroupVersionKind {
 }
 
 func TestMain(m *testing.M) {
-	// Scenarios mostly wait, so far more than one for each core can run at once.
-	if err := flag.Set("test.parallel", "12"); err != nil {
+	// Scenarios mostly wait, so several for each core can run at once.
+	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())

@@ -67,6 +67,10 @@ func (s *server) newWorld(t *testing.T, version string, role *rbacv1.Role) *worl
 	t.Cleanup(func() { w.stallDeployments(false) })
 	names := w.settle(workSize)
 	w.oldest, w.middle, w.newest = names[0], names[1], names[2]
+	// On a busy machine Cluster API's cache can lag so far that it makes one too many, and deletes it again.
+	w.mu.Lock()
+	maps.DeleteFunc(w.ran, func(name string, _ bool) bool { return strings.Contains(name, work) && !slices.Contains(names, name) })
+	w.mu.Unlock()
 	w.restart()
 	return w
 }
