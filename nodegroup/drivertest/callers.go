@@ -24,12 +24,20 @@ type caller struct {
 func (m *model) makeCalls(writer, number, calls int, rng *rand.Rand) {
 	for range calls {
 		time.Sleep(m.delay(rng) / 8)
-		c := caller{name: fmt.Sprint("caller ", number), rng: rng, group: modelGroups[rng.IntN(4)/3]}
-		for c.process == nil || c.step(c.ctx, c.name) != nil {
-			c.process = m.writers[writer].Load()
-		}
+		group := modelGroups[rng.IntN(4)/3]
+		c := m.callerOf(writer, fmt.Sprint("caller ", number), rng)
+		c.group = group
 		c.call()
 	}
+}
+
+// callerOf returns once the writer has a live process, and it is the caller's turn.
+func (m *model) callerOf(writer int, name string, rng *rand.Rand) caller {
+	c := caller{name: name, rng: rng}
+	for c.process == nil || c.step(c.ctx, c.name) != nil {
+		c.process = m.writers[writer].Load()
+	}
+	return c
 }
 
 // delay is as likely to fall within a request as within a boot.

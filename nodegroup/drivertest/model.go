@@ -34,6 +34,10 @@ const (
 // happen once and each refused one not at all, and when the faults stop the clients must
 // see the cloud as it is and be able to change it.
 //
+// Under the same faults, each seed also has one writer acquire an all-or-nothing need and
+// another replace a node, beside a third that grows the same groups. After a rerun, the need
+// holds all of its nodes or only those that it reports, and nobody else's machine has gone.
+//
 // NODEGROUPKIT_CALLS sets the least number of calls (default 280), and NODEGROUPKIT_SEED
 // the first seed. See [RunReplay] for whether a seed always plays the same way. In real
 // time there is only the single client, and nothing freezes or is late.
@@ -42,6 +46,9 @@ func RunModel(t *testing.T, h Harness) {
 	first, calls := fromEnv(t, "NODEGROUPKIT_SEED", 1), fromEnv(t, "NODEGROUPKIT_CALLS", 280)
 	for seed := first; (seed-first)*callsPerSeed < calls && !t.Failed(); seed++ {
 		playSeed(t, h, seed, roundsPerSeed, func(*model) {})
+		if !h.RealTime {
+			playBuyers(t, h, seed)
+		}
 	}
 }
 
@@ -64,6 +71,8 @@ type model struct {
 	rng       *rand.Rand
 	sequencer *sequencer
 	history   history
+	// changed are the groups that callers write to.
+	changed []string
 	// journal is nil if there is only one writer.
 	journal *nodegroup.MemoryJournal
 	// writers holds each writer's current process, and started counts all processes.
@@ -82,16 +91,14 @@ type model struct {
 // playSeed plays the first rounds of a seed, and calls played after each.
 func playSeed(t *testing.T, h Harness, seed uint64, rounds int, played func(*model)) {
 	t.Helper()
-	h.Face.Behavior.RepeatsIDs = true
+	writers := 3
+	if seed%4 == 2 || h.RealTime {
+		writers = 1
+	}
 	h.within(t, func(t *testing.T) {
-		m := newModel(t, h, seed)
+		m := newModel(t, h, seed, writers, modelGroups)
 		defer m.stop()
-		defer func() {
-			if t.Failed() {
-				lines := m.history.lines(m.cloud.Requests(sim.Writes), true)
-				t.Logf("NODEGROUPKIT_SEED=%d failed in this round:\n%s", seed, strings.Join(lines, "\n"))
-			}
-		}()
+		defer m.tellIfFailed(seed)
 		for round := 0; round < rounds && !t.Failed(); round++ {
 			m.playRound()
 			played(m)
@@ -99,8 +106,16 @@ func playSeed(t *testing.T, h Harness, seed uint64, rounds int, played func(*mod
 	})
 }
 
-func newModel(t *testing.T, h Harness, seed uint64) *model {
+func (m *model) tellIfFailed(seed uint64) {
+	if m.t.Failed() {
+		lines := m.history.lines(m.cloud.Requests(sim.Writes), true)
+		m.t.Logf("NODEGROUPKIT_SEED=%d failed in this round:\n%s", seed, strings.Join(lines, "\n"))
+	}
+}
+
+func newModel(t *testing.T, h Harness, seed uint64, writers int, groups []string) *model {
 	t.Helper()
+	h.Face.Behavior.RepeatsIDs = true
 	var steps *sequencer
 	if !h.RealTime {
 		// The sequencer outlasts the world's clean-up, during which dead processes unwind.
@@ -109,10 +124,9 @@ func newModel(t *testing.T, h Harness, seed uint64) *model {
 		steps = newSequencer(seeded(seed, 1))
 		go steps.run(ctx)
 	}
-	m := &model{world: newWorld(t, h), rng: seeded(seed, 0), sequencer: steps, history: history{began: time.Now()}}
-	m.writers = make([]atomic.Pointer[process], 1)
-	if seed%4 != 2 && !h.RealTime {
-		m.journal, m.writers = new(nodegroup.MemoryJournal), make([]atomic.Pointer[process], 3)
+	m := &model{world: newWorld(t, h), rng: seeded(seed, 0), sequencer: steps, history: history{began: time.Now()}, changed: groups}
+	if m.writers = make([]atomic.Pointer[process], writers); writers > 1 {
+		m.journal = new(nodegroup.MemoryJournal)
 	}
 	m.cloud.SetLatency(modelLatency)
 	for writer := range m.writers {
@@ -140,22 +154,27 @@ func (m *model) playRound() {
 	for _, group := range modelGroups {
 		m.tallies[group] = newTally(m.cloud.Truth(group))
 		if m.rng.IntN(3) == 0 {
-			stock := m.rng.IntN(3)
-			m.cloud.SetStock(group, stock, oneOf(m.rng, sim.ErrNoStock, sim.ErrQuota))
+			m.limitStock(group)
 			m.tallies[group].short = true
-			m.history.add("%s has stock for %d", group, stock)
 		}
 	}
-	m.cloud.Chaos(m.rng.Uint64(), oneOf(m.rng, 0, 0.05, 0.2))
-	m.callAndStrike()
-	m.cloud.Heal()
+	callers := max(3, 2*len(m.writers))
+	m.strikeDuring(callers, func(i int, rng *rand.Rand) { m.makeCalls(i%len(m.writers), i, callsPerRound/callers, rng) })
 	m.rest()
 	m.judgeRound()
 	m.disturb()
 }
 
-// callAndStrike runs the round's callers, while processes die and freeze.
-func (m *model) callAndStrike() {
+func (m *model) limitStock(group string) {
+	stock := m.rng.IntN(3)
+	m.cloud.SetStock(group, stock, oneOf(m.rng, sim.ErrNoStock, sim.ErrQuota))
+	m.history.add("%s has stock for %d", group, stock)
+}
+
+// strikeDuring runs the round's callers, while requests fail and processes die and freeze.
+func (m *model) strikeDuring(callers int, play func(caller int, rng *rand.Rand)) {
+	m.cloud.Chaos(m.rng.Uint64(), oneOf(m.rng, 0, 0.05, 0.2))
+	defer m.cloud.Heal()
 	var end context.CancelFunc
 	m.round, end = context.WithCancel(m.t.Context())
 	m.danger = oneOf(m.rng, 0.0, 1, 1, 3)
@@ -170,8 +189,8 @@ func (m *model) callAndStrike() {
 			victim.Load().kill("between steps")
 		}
 	})
-	seed, callers := m.rng.Uint64(), max(3, 2*len(m.writers))
-	together(callers, func(i int) { m.makeCalls(i%len(m.writers), i, callsPerRound/callers, seeded(seed, uint64(i))) }) //nolint:gosec // It is not negative.
+	seed := m.rng.Uint64()
+	together(callers, func(i int) { play(i, seeded(seed, uint64(i))) }) //nolint:gosec // It is not negative.
 	m.sequencer.wait(m.round, "end")
 	end()
 	m.runners.Wait()
@@ -187,7 +206,7 @@ func (m *model) rest() {
 	m.cloud.Drain()
 	m.settle()
 	// A deletion that has only marked its machine is finished by the next write, or by Run.
-	for _, group := range modelGroups {
+	for _, group := range m.changed {
 		if slices.ContainsFunc(m.cloud.Truth(group).Live(), func(machine sim.Machine) bool { return machine.Marked }) {
 			m.sweep(m.settleTime())
 			m.settle()

@@ -83,7 +83,7 @@ func (m *model) longestDelay(ctx context.Context) time.Duration {
 	if ctx.Value(givesUpNothing{}) != nil {
 		return limit - margin
 	}
-	for _, group := range modelGroups {
+	for _, group := range m.changed {
 		truth := m.cloud.Truth(group)
 		for _, machine := range truth.Machines {
 			for _, at := range fillings(b, machine, truth.Target > len(truth.Live())) {

@@ -57,11 +57,31 @@ func (g *Group) closeUndone(now time.Time) {
 			lowered--
 		}
 	}
-	taken := slices.DeleteFunc(g.endSlots(picked), func(s slot) bool { return s.For == "" || s.Failure.isSet() })
-	for _, s := range taken {
-		g.contest(s.Order)
+	var taken []slot
+	for _, s := range g.endSlots(picked) {
+		switch {
+		case s.For == "":
+		case lowered <= 0 && !failedOrder(&s) && g.takeOverFoundSlot(s):
+			g.contest(s.Order)
+		case !s.Failure.isSet():
+			g.contest(s.Order)
+			taken = append(taken, s)
+		}
 	}
 	g.deliverUnseen(taken, now)
+}
+
+// takeOverFoundSlot makes a slot that nobody ordered the ordered one, if there is any. A
+// process that has read the group without the journal has found the same place by itself.
+func (g *Group) takeOverFoundSlot(ordered slot) bool {
+	at := slices.IndexFunc(g.slots, func(s slot) bool { return !s.Ordered && s.For == "" })
+	if at < 0 {
+		return false
+	}
+	found := g.slots[at]
+	ordered.Machine, ordered.KnownAs, ordered.Name, ordered.Failure = found.Machine, found.KnownAs, found.Name, found.Failure
+	g.slots[at] = ordered
+	return true
 }
 
 // lastAskedFor returns the target of the last write that was not refused, or 0.

@@ -46,3 +46,23 @@ func TestATargetFromDuringAChangeDoesNotProveALostWrite(t *testing.T) {
 	reading.Pending = "upgrading"
 	assert.False(t, group.Observe(reading, now).Review(plan.Wishes[0]).Done)
 }
+
+func TestAnOrderKeepsItsMachinesInAProcessThatFirstSawThemWithoutTheJournal(t *testing.T) {
+	order := ledger.Wish{Verb: ledger.FillOrder, Order: "job", Size: 2, Deadline: noon.Add(time.Hour)}
+	alice := newLedger("alice").Observe(running(noon, 3, 3), noon)
+	growth := alice.Plan([]ledger.Wish{order}, ledger.Limits{Max: 10}, noon)
+	alice = alice.Intend(growth.Write).Record(growth.Write, ledger.Result{Reply: ledger.Taken}, noon)
+
+	booting := func(at time.Time) ledger.Reading {
+		reading := running(at, 5, 5)
+		reading.Machines[3].Phase, reading.Machines[4].Phase = ledger.PhaseCreating, ledger.PhaseCreating
+		return reading
+	}
+	first, second := noon.Add(10*time.Minute), noon.Add(11*time.Minute)
+	bob := newLedger("bob").Observe(booting(first), first).Load(alice.Entry(noon), second).Observe(booting(second), second)
+
+	again := bob.Plan([]ledger.Wish{order}, ledger.Limits{Max: 10}, second)
+	assert.True(t, again.Wishes[0].Done)
+	assert.Empty(t, again.Senders)
+	assert.Len(t, bob.View().Nodes, 5)
+}
