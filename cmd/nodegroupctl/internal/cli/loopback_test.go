@@ -51,7 +51,7 @@ func setRealAccounts(t *testing.T) {
 func TestDemo(t *testing.T) {
 	testenv.Isolate(t)
 	setRealAccounts(t)
-	result := run(t, "demo").exits(exitOK).prints(`happened once: target 3 → 5`, `^35 of 35 outcomes`)
+	result := run(t, "demo").exits(exitOK).prints(`happened once: target 3 → 5`, `✓ Bought on \S+ at \d`, `^36 of 36 outcomes`)
 	for _, name := range faces.Names() {
 		result.prints(`^` + name + ` +✓ 3 → 5 +✓ no capacity +✓ refused +✓ 5 → 2 +✓ 2 → 3$`)
 	}

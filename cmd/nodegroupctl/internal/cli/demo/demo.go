@@ -60,31 +60,19 @@ type stage struct {
 // wrong outcome, since each step builds on the last. The error is that outcome's,
 // or why it could not begin.
 func Run(ctx context.Context, face sim.Face, report func(Result)) error {
-	cloud, err := faces.Listen(ctx, faces.Faster(face, max(1, float64(face.Behavior.BootTime)/float64(bootTime))), 0,
-		sim.GroupSpec{Name: workers, Size: 3, Min: 1, Max: 10}, sim.GroupSpec{Name: gpu, Max: 4})
+	s, closeStage, err := open(ctx, face)
 	if err != nil {
 		return err
 	}
-	defer cloud.Close()
-	clouds, err := config.Parse([]byte(faces.ConfigFile(cloud.Entry)))
-	if err != nil {
-		return err
-	}
-	web := confinedTo(cloud.Addr)
-	defer web.CloseIdleConnections()
-	client, err := clouds[0].Connect(nodegroup.WithHTTPClient(web), nodegroup.WithSnapshotAge(time.Minute, pollEvery))
-	if err != nil {
-		return err
-	}
-
+	defer closeStage()
 	for _, step := range Steps {
-		cloud.ClearLog()
+		s.cloud.ClearLog()
 		limited, cancel := context.WithTimeout(ctx, stepTimeout)
-		seen, err := step.run(limited, &stage{face, cloud, client})
+		seen, err := step.run(limited, s)
 		if cancel(); ctx.Err() != nil {
 			return ctx.Err()
 		}
-		result := Result{Kind: face.Name, Step: step.Name, Observation: seen, Requests: len(cloud.Requests(nil))}
+		result := Result{Kind: face.Name, Step: step.Name, Observation: seen, Requests: len(s.cloud.Requests(nil))}
 		if err != nil {
 			result.Observation, result.Error = Observation{}, err.Error()
 		}
@@ -93,6 +81,25 @@ func Run(ctx context.Context, face sim.Face, report func(Result)) error {
 		}
 	}
 	return nil
+}
+
+// open starts a face's simulator, and connects to it.
+func open(ctx context.Context, face sim.Face, opts ...nodegroup.Option) (_ *stage, closeStage func(), _ error) {
+	cloud, err := faces.Listen(ctx, faces.Faster(face, max(1, float64(face.Behavior.BootTime)/float64(bootTime))), 0,
+		sim.GroupSpec{Name: workers, Size: 3, Min: 1, Max: 10}, sim.GroupSpec{Name: gpu, Max: 4})
+	if err != nil {
+		return nil, nil, err
+	}
+	s, web := &stage{face: face, cloud: cloud}, confinedTo(cloud.Addr)
+	clouds, err := config.Parse([]byte(faces.ConfigFile(cloud.Entry)))
+	if err == nil {
+		s.client, err = clouds[0].Connect(append(opts, nodegroup.WithHTTPClient(web), nodegroup.WithSnapshotAge(time.Minute, pollEvery))...)
+	}
+	if err != nil {
+		cloud.Close()
+		return nil, nil, err
+	}
+	return s, func() { web.CloseIdleConnections(); cloud.Close() }, nil
 }
 
 // confinedTo returns a client that uses no proxy and can reach only one address.
