@@ -2,9 +2,7 @@ package capacity_test
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,8 +17,8 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/multi"
 )
 
-// threeClouds has ten groups, from "g0" for the cheapest. The first three are sold out, and each is
-// on another cloud.
+// threeClouds has ten groups on the clouds a, b and c. The three cheapest are each cloud's "gpu",
+// and are sold out, of which the stock calls give no warning. The next is "a/g3".
 type threeClouds struct {
 	clouds []*cloudsim.Cloud
 	client *multi.Client
@@ -28,37 +26,32 @@ type threeClouds struct {
 	need capacity.Need
 }
 
-func startThreeClouds(tb testing.TB, shortage cloudsim.Shortage, speed float64) (c threeClouds) {
+func startThreeClouds(tb testing.TB, second cloudsim.Kind, shortage cloudsim.Shortage, speed float64) (c threeClouds) {
 	tb.Helper()
 	var prices []nodegroup.Option
-	for i, kind := range []cloudsim.Kind{cloudsim.HuaweiCCE, cloudsim.DataCrunch, cloudsim.Scaleway} {
-		config := cloudsim.Config{Kind: kind, Shortage: shortage, Latency: 100 * time.Millisecond, Speed: speed}
+	for i, kind := range []cloudsim.Kind{cloudsim.HuaweiCCE, second, cloudsim.Scaleway} {
+		config := cloudsim.Config{Kind: kind, Prefix: "abc"[i:i+1] + "/", Shortage: shortage, Latency: 100 * time.Millisecond, Speed: speed}
 		for n := i; n < 10; n += 3 {
-			name := fmt.Sprint("g", n)
-			c.need.Nodes, c.need.Groups = 2, append(c.need.Groups, name)
-			config.Groups, prices = append(config.Groups, cloudsim.Group{Name: name, MaxSize: 5}), append(prices, nodegroup.WithPrice(name, euros(float64(n+1))))
+			name := "gpu"
+			if n > i {
+				name = fmt.Sprint("g", n)
+			}
+			c.need.Nodes, c.need.Groups = 2, append(c.need.Groups, config.Prefix+name)
+			config.Groups = append(config.Groups, cloudsim.Group{Name: name, MaxSize: 5})
+			prices = append(prices, nodegroup.WithPrice(config.Prefix+name, euros(float64(n+1))))
 		}
 		c.clouds = append(c.clouds, cloudsim.Start(tb, config))
-		c.clouds[i].SetStock(config.Groups[0].Name, 0)
+		c.clouds[i].SetStock("gpu", 0)
 	}
 	c.client = cloudsim.Join(tb, c.clouds, prices...)
 	return c
 }
 
-// breakStockCalls leaves an order as the only way to find out what is sold out.
-func (c threeClouds) breakStockCalls() {
-	asksForStock := func(r cloudsim.Request) bool { return strings.Contains(r.Path, "availability") }
-	for _, cloud := range c.clouds {
-		cloud.Inject(cloudsim.Fault{Match: asksForStock, Times: -1, Status: http.StatusNotFound})
-	}
-}
-
 func TestANeedFallsOverAcrossClouds(t *testing.T) {
 	for _, shortage := range []cloudsim.Shortage{cloudsim.RefusedResize, cloudsim.LateFailure} {
 		synctest.Test(t, func(t *testing.T) {
-			c := startThreeClouds(t, shortage, 1)
-			c.breakStockCalls()
-			for i, want := range [][]string{{"g0", "g1", "g2", "g3"}, {"g3"}} {
+			c := startThreeClouds(t, cloudsim.DataCrunch, shortage, 1)
+			for i, want := range [][]string{{"a/gpu", "b/gpu", "c/gpu", "a/g3"}, {"a/g3"}} {
 				var tried []string
 				_, err := capacity.Acquire(t.Context(), c.client, c.need, capacity.WithProgress(func(a capacity.Attempt) {
 					group, err := c.client.Group(t.Context(), a.Group)
@@ -67,8 +60,8 @@ func TestANeedFallsOverAcrossClouds(t *testing.T) {
 				}))
 				require.NoError(t, err)
 				assert.Equal(t, want, slices.Compact(tried))
-				for n := range 10 {
-					assert.Equal(t, map[int]int{3: 2 + 2*i}[n], c.clouds[n%3].TargetSize(fmt.Sprint("g", n)), "g%d", n)
+				for _, name := range c.need.Groups {
+					assert.Equal(t, map[string]int{"a/g3": 2 + 2*i}[name], c.clouds[name[0]-'a'].TargetSize(name), name)
 				}
 			}
 		})
@@ -79,19 +72,18 @@ func TestANeedFallsOverAcrossClouds(t *testing.T) {
 // call where the clouds refuse, and from when the last failure shows where they fail late.
 func BenchmarkFallOver(b *testing.B) {
 	for _, way := range []struct {
-		name       string
-		shortage   cloudsim.Shortage
-		stockCalls bool
+		name     string
+		second   cloudsim.Kind
+		shortage cloudsim.Shortage
 	}{
-		{"refused", cloudsim.RefusedResize, true}, {"refused, no stock calls", cloudsim.RefusedResize, false}, {"late, no stock calls", cloudsim.LateFailure, false},
+		{"refused", cloudsim.ExoscaleSKS, cloudsim.RefusedResize},
+		{"refused, with DataCrunch", cloudsim.DataCrunch, cloudsim.RefusedResize},
+		{"late", cloudsim.DataCrunch, cloudsim.LateFailure},
 	} {
 		b.Run(way.name, func(b *testing.B) {
 			var first, second time.Duration
 			for range b.N {
-				c := startThreeClouds(b, way.shortage, 30)
-				if !way.stockCalls {
-					c.breakStockCalls()
-				}
+				c := startThreeClouds(b, way.second, way.shortage, 30)
 				_, err := capacity.Rank(b.Context(), c.client, c.need)
 				require.NoError(b, err)
 				first += c.timeOrder(b, way.shortage == cloudsim.LateFailure)
@@ -117,7 +109,7 @@ func (c threeClouds) timeOrder(b *testing.B, fromFailure bool) time.Duration {
 	}
 	if fromFailure {
 		failed := func(m cloudsim.Machine) bool { return m.State == nodegroup.StateFailed }
-		since = await(func() bool { return slices.ContainsFunc(c.clouds[2].Machines("g2"), failed) })
+		since = await(func() bool { return slices.ContainsFunc(c.clouds[2].Machines("gpu"), failed) })
 	}
 	ordered := await(func() bool { return c.clouds[0].TargetSize("g3") > size })
 	require.NoError(b, <-done)
