@@ -102,6 +102,7 @@ func TestHostileFilesAreRefused(t *testing.T) {
 		"aliases to one string": {long, "limit of 16 MiB"},
 		"deep":                  {strings.Repeat("[", 500_000), "depth"},
 		"large":                 {everyKey + strings.Repeat("# padding\n", 1<<17), "limit of 1 MiB"},
+		"many keys":             {"clouds:\n- groups:\n" + strings.Repeat("    g: {}\n", 60_000), "is given twice"},
 		"many clouds":           {"clouds:\n" + strings.Repeat("- scaleway: {}\n", 10_000), "more than 100 clouds"},
 		"an alias in itself":    {"clouds: &a [*a]", "clouds"},
 	} {

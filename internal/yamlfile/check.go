@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -60,8 +61,9 @@ func faultIn(node *yaml.Node) (at *yaml.Node, fault string) {
 	case node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.ShortTag(), "!!"):
 		return node, "a value that begins with ! must be quoted"
 	}
+	keys := map[string]bool{}
 	for i, child := range node.Content {
-		isKey := node.Kind == yaml.MappingNode && i%2 == 0
+		isKey, text := node.Kind == yaml.MappingNode && i%2 == 0, cmp.Or(child.Alias, child).Value
 		switch {
 		case node.Kind == yaml.SequenceNode && child.ShortTag() == nullTag:
 			// The decoder would drop it, and an empty list can mean "all".
@@ -70,6 +72,10 @@ func faultIn(node *yaml.Node) (at *yaml.Node, fault string) {
 			return node, "a key must be text: is this a template that has not been filled in?"
 		case isKey && strings.Contains(child.Value, ":") && node.Content[i+1].ShortTag() == nullTag:
 			return child, "a colon needs a space after it"
+		case isKey && keys[text]:
+			return child, "the key " + textfile.Quote(text) + " is given twice"
+		case isKey:
+			keys[text] = true
 		}
 	}
 	return nil, ""

@@ -55,18 +55,15 @@ func (f *file) findUnseen(content []byte) error {
 }
 
 var (
-	unknownKey  = regexp.MustCompile(`(?s)^field (.*) not found in type `)
-	repeatedKey = regexp.MustCompile(`(?s)^(?:mapping key|field) "?(.*?)"? already (defined|set) `)
-	wrongType   = regexp.MustCompile(`(?s)^cannot construct (\S+) .*into \**(\S+)`)
+	unknownKey = regexp.MustCompile(`(?s)^field (.*) not found in type `)
+	wrongType  = regexp.MustCompile(`(?s)^cannot construct (\S+) .*into \**(\S+)`)
 )
 
 func reword(err *yaml.LoadError) string {
-	unknown, repeated, wrong := unknownKey.FindStringSubmatch(err.Message), repeatedKey.FindStringSubmatch(err.Message), wrongType.FindStringSubmatch(err.Message)
+	unknown, wrong := unknownKey.FindStringSubmatch(err.Message), wrongType.FindStringSubmatch(err.Message)
 	switch {
 	case unknown != nil:
 		return "unknown key " + textfile.Quote(unknown[1])
-	case repeated != nil:
-		return "the key " + textfile.Quote(repeated[1]) + " is given twice"
 	case wrong != nil:
 		return textfile.WrongType(wrong[2], wrong[1] != "!!map" && wrong[1] != "!!seq")
 	case err.Stage == yaml.ComposerStage:

@@ -60,6 +60,10 @@ func Read(path string) (Place, error) {
 	return Parse(path, content)
 }
 
+// checked turns off the library's search for repeated keys, which compares each key with every
+// other. Parse has made it already.
+var checked = yaml.WithUniqueKeys(false)
+
 // In returns the place under these keys.
 func (p Place) In(keys ...string) Place { return Place{p.file, slices.Concat(p.keys, keys)} }
 
@@ -69,7 +73,7 @@ func Decode[T any](p Place, into *T) error {
 	if len(missing) > 0 || node.IsZero() {
 		return nil
 	}
-	return p.file.explain(node.Load(into, yaml.WithKnownFields()))
+	return p.file.explain(node.Load(into, yaml.WithKnownFields(), checked))
 }
 
 // Errorf returns an error that begins with the file, the line and the keys. For a key that the
@@ -90,7 +94,7 @@ func (p Place) find() (node *yaml.Node, missing []string) {
 			node = &list[n]
 			continue
 		}
-		_ = node.Load(&byKey) // Decode reports what is wrong with it.
+		_ = node.Load(&byKey, checked) // Decode reports what is wrong with it.
 		child, found := byKey[key]
 		if !found {
 			return node, p.keys[i:]
