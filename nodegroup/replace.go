@@ -90,17 +90,21 @@ func (r *replacement) buy(ctx context.Context) (Node, error) {
 func (r *replacement) delete(ctx context.Context, fresh Node) error {
 	if r.beforeDelete != nil {
 		if err := r.beforeDelete(ctx, r.old, fresh); err != nil {
+			if _, hasKind := errors.AsType[*Error](err); hasKind {
+				return err
+			}
 			return drainFailure(err, r.old)
 		}
 	}
 	var opts []WriteOption
 	if fresh.ID != "" {
-		// A drain takes long enough for a spot machine to be evicted.
-		if err := refreshGroup(ctx, r.client, r.group.ID); err != nil {
+		// A drain takes long enough for a spot machine to be evicted. A dry run looks for it afresh.
+		found, err := r.client.DeleteNodes(ctx, r.group.ID, []NodeRef{fresh.Ref()}, DryRun(), IgnoreMinimum())
+		if err != nil {
 			return err
 		}
-		if _, err := WaitOrder(ctx, r.client, r.order); err != nil {
-			return err
+		if found[0].Outcome != OutcomeAccepted {
+			return &Error{Kind: ErrUnavailable, Op: "replace a node of", Group: r.group.ID, Message: fmt.Sprintf("the new node %s has gone", fresh.Name)}
 		}
 		// As many run as before, also in a group that began below its minimum.
 		opts = append(opts, IgnoreMinimum())

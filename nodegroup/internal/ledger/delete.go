@@ -165,6 +165,12 @@ func (p *planner) claim(nodes map[string]Node) {
 }
 
 func (p *planner) finishDryRun(wish *Wish, nodes map[string]Node, wait Wait) {
+	for _, node := range nodes {
+		// Only the list can tell a new machine from one that has gone again.
+		if m := p.machine(node.machineID); m != nil && m.Listed < 0 {
+			wait = sooner(wait, poll(m.Busy))
+		}
+	}
 	switch {
 	case len(nodes) > 0 && p.surplus() != "":
 		wish.refuse(Busy, "%s", p.surplus())

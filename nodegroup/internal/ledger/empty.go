@@ -28,6 +28,7 @@ func (g *Group) fitTarget(before *Group, arrivals int, now time.Time) (filled []
 	return g.endSlots(g.pickEmptySlots(min(excess, arrivals), slices.All(g.slots),
 		func(s *slot) bool { return !s.Ordered && !s.Failure.isSet() },
 		func(s *slot) bool { return !s.Failure.isSet() && arrived(s) },
+		func(s *slot) bool { return !s.Ordered },
 		arrived))
 }
 

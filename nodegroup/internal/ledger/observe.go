@@ -40,14 +40,18 @@ func (g Group) Observe(r Reading, now time.Time) Group {
 // normalize drops repeats from a list, and takes every doubtful machine for a running one.
 func (g *Group) normalize(listed []Machine) ([]Machine, map[string]int) {
 	machines, index := make([]Machine, 0, len(listed)), make(map[string]int, len(listed))
+	// Another writer may have seen a machine run that an older list still shows as booting.
+	delivered := make(map[string]bool, len(g.deliveries))
+	for i := range g.deliveries {
+		delivered[g.deliveries[i].Machine] = true
+	}
 	for i, m := range listed {
 		if _, repeated := index[m.ID]; repeated {
 			continue
 		}
 		m.Listed = i
-		if earlier := g.machine(m.ID); earlier != nil {
-			m.ran = earlier.ran
-		}
+		earlier := g.machine(m.ID)
+		m.ran = delivered[m.ID] || earlier != nil && earlier.ran
 		switch {
 		case m.Phase == PhaseDeleting:
 		case m.ran || m.Phase != PhaseCreating && m.Phase != PhaseFailed:

@@ -64,6 +64,13 @@ func (g *Group) followDeliveries(before *Group, now time.Time) {
 	for _, d := range earlier {
 		_, taken := g.delivered[d.Machine]
 		switch {
+		case g.willBeRefilled(&d, before):
+			// The order keeps the place, or asking for it again would buy a second machine. Nobody
+			// has ordered the refill, so the slot just ends if the target turns out to lack it.
+			s := d.emptied()
+			s.Ordered, s.Opened, s.After = false, before.reading.Began, d.Opened.Add(-maxSkew)
+			g.slots, g.lastChange = append(g.slots, s), now
+			g.contest(d.Order)
 		case g.hasGone(&d, before), !d.Named && now.Sub(d.Opened) > maxOrderAge:
 		case taken:
 			// Another writer has given the machine to another slot, and saved that first.
@@ -73,6 +80,17 @@ func (g *Group) followDeliveries(before *Group, now time.Time) {
 			g.addDelivery(d)
 		}
 	}
+}
+
+// willBeRefilled reports whether a named order's machine is going without our asking, on a cloud
+// that then makes another.
+func (g *Group) willBeRefilled(d *slot, before *Group) bool {
+	m := g.machine(d.Machine)
+	removes := func(w Write) bool {
+		s, included := w.subject(d.Machine)
+		return w.Kind == Remove && (s.Done || included && w.unanswered())
+	}
+	return d.Named && !g.traits.Groupless && (m != nil && !m.live() || g.hasGone(d, before)) && !slices.ContainsFunc(g.writes, removes)
 }
 
 // hasGone tells a machine that has gone from one that is newer than the list.

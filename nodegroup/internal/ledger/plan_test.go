@@ -66,3 +66,19 @@ func TestAnOrderKeepsItsMachinesInAProcessThatFirstSawThemWithoutTheJournal(t *t
 	assert.Empty(t, again.Senders)
 	assert.Len(t, bob.View().Nodes, 5)
 }
+
+func TestAMachineThatAnotherWriterHasSeenRunningTakesNoSecondSlot(t *testing.T) {
+	order := ledger.Wish{Verb: ledger.FillOrder, Order: "job", Size: 2, Deadline: noon.Add(time.Hour)}
+	alice := newLedger("alice").Observe(running(noon, 3, 3), noon)
+	growth := alice.Plan([]ledger.Wish{order}, ledger.Limits{Max: 10}, noon)
+	now := noon.Add(10 * time.Minute)
+	fresh, stale := running(now, 5, 4), running(now, 5, 4)
+	fresh.Machines[3].Created, stale.Machines[3].Phase = now, ledger.PhaseCreating
+	alice = alice.Intend(growth.Write).Record(growth.Write, ledger.Result{Reply: ledger.Taken}, noon).Observe(fresh, now)
+
+	var orders []string
+	for _, node := range newLedger("bob").Load(alice.Entry(now), now).Observe(stale, now).View().Nodes {
+		orders = append(orders, node.Order)
+	}
+	assert.Equal(t, []string{"", "", "", "job", "job"}, orders)
+}
