@@ -168,3 +168,12 @@ func TestTrimKeepsTheNodesThatRun(t *testing.T) {
 		assert.Empty(t, s.Deleted())
 	})
 }
+
+func TestTrimRefusesASizeBelowZero(t *testing.T) {
+	inShop(t, fake.FailedMachines, func(t *testing.T, s *shop) {
+		client := s.restart()
+		_, err := nodegroup.TrimOrder(t.Context(), client, s.grow(client, 2), -1, nil)
+		require.ErrorIs(t, err, nodegroup.ErrInvalid)
+		assert.Len(t, s.nodes(), 4)
+	})
+}

@@ -13,7 +13,10 @@ type ReplaceOption func(*replacement)
 
 // DeleteFirst lets [Replace] drain and delete the node before it orders the new one, if the
 // group is at its maximum. The group is then one node short for a while, or for good if the
-// cloud has sold out.
+// cloud has sold out. It keeps to the group's minimum, unless that is also its maximum.
+//
+// A group that is one below its maximum and lacks the node looks as a crash would have left it.
+// So a node is then bought, even if the old one's ID was wrong.
 func DeleteFirst() ReplaceOption { return func(r *replacement) { r.deleteFirst = true } }
 
 // Replace orders a node, waits until it runs, calls beforeDelete, and deletes the old node.
@@ -47,15 +50,13 @@ func Replace(ctx context.Context, client NodeGroupClient, group string, old Node
 
 	fresh, err := r.buy(ctx)
 	if errors.Is(err, ErrOutOfBounds) && r.deleteFirst {
-		if err := r.delete(ctx, Node{}); err != nil {
-			return Node{}, err
-		}
-		return r.buy(ctx)
+		return r.deleteThenBuy(ctx, err)
 	}
 	if err != nil {
 		return Node{}, err
 	}
-	return fresh, r.delete(ctx, fresh)
+	// As many run as before, also in a group that began below its minimum.
+	return fresh, r.delete(ctx, fresh, IgnoreMinimum())
 }
 
 // replacement is one call of Replace. All that it has done shows in the group: the order
@@ -86,8 +87,29 @@ func (r *replacement) buy(ctx context.Context) (Node, error) {
 	return Node{}, err
 }
 
+// deleteThenBuy is for a growth that was refused as out of bounds.
+func (r *replacement) deleteThenBuy(ctx context.Context, refusal error) (Node, error) {
+	group, err := r.client.Group(ctx, r.group.ID)
+	if err != nil || group.TargetSize != group.MaxSize {
+		// Deleting one node would not make room.
+		return Node{}, cmp.Or(err, refusal)
+	}
+	var opts []WriteOption
+	if group.MinSize == group.MaxSize {
+		opts = append(opts, IgnoreMinimum())
+	}
+	// Nothing is drained that would then have to stay.
+	if _, err := r.client.DeleteNodes(ctx, group.ID, []NodeRef{r.old.Ref()}, append(opts, DryRun())...); err != nil {
+		return Node{}, err
+	}
+	if err := r.delete(ctx, Node{}, opts...); err != nil {
+		return Node{}, err
+	}
+	return r.buy(ctx)
+}
+
 // delete drains and deletes the old node. fresh is zero if it is to go first.
-func (r *replacement) delete(ctx context.Context, fresh Node) error {
+func (r *replacement) delete(ctx context.Context, fresh Node, opts ...WriteOption) error {
 	if r.beforeDelete != nil {
 		if err := r.beforeDelete(ctx, r.old, fresh); err != nil {
 			if _, hasKind := errors.AsType[*Error](err); hasKind {
@@ -96,7 +118,6 @@ func (r *replacement) delete(ctx context.Context, fresh Node) error {
 			return drainFailure(err, r.old)
 		}
 	}
-	var opts []WriteOption
 	if fresh.ID != "" {
 		// A drain takes long enough for a spot machine to be evicted. A dry run looks for it afresh.
 		found, err := r.client.DeleteNodes(ctx, r.group.ID, []NodeRef{fresh.Ref()}, DryRun(), IgnoreMinimum())
@@ -106,8 +127,6 @@ func (r *replacement) delete(ctx context.Context, fresh Node) error {
 		if found[0].Outcome != OutcomeAccepted {
 			return &Error{Kind: ErrUnavailable, Op: "replace a node of", Group: r.group.ID, Message: fmt.Sprintf("the new node %s has gone", fresh.Name)}
 		}
-		// As many run as before, also in a group that began below its minimum.
-		opts = append(opts, IgnoreMinimum())
 	}
 	_, err := r.client.DeleteNodes(ctx, r.group.ID, []NodeRef{r.old.Ref()}, opts...)
 	return err

@@ -3,7 +3,9 @@ package nodegroup_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -93,4 +95,57 @@ func TestNothingIsBoughtToReplaceANodeThatIsNotThere(t *testing.T) {
 		require.ErrorIs(t, err, nodegroup.ErrNotFound)
 		assert.Empty(t, s.Calls(fake.OpGrow, fake.OpRemove))
 	})
+}
+
+func TestDeleteFirstDrainsOnlyANodeThatItCanReplace(t *testing.T) {
+	for _, test := range []struct {
+		min, max, failed int
+		want             error
+	}{
+		{min: 2, max: 2},
+		{min: 0, max: 1, want: nodegroup.ErrOutOfBounds},
+		{min: 2, max: 3, failed: 1, want: nodegroup.ErrOutOfBounds},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			cloud, drains := fake.New(fake.Config{Groups: []fake.Group{{Name: "g", Size: 2, MaxSize: 6}}}), 0
+			cloud.SetStock("g", 0)
+			require.NoError(t, cloud.SetTarget("g", 2+test.failed))
+			time.Sleep(time.Hour)
+			cloud.SetStock("g", 1)
+			client, err := cloud.Client(nodegroup.WithBounds("g", test.min, test.max))
+			require.NoError(t, err)
+			nodes, err := client.Nodes(t.Context(), "g")
+			require.NoError(t, err)
+			old := nodes[slices.IndexFunc(nodes, func(n nodegroup.Node) bool { return n.State == nodegroup.StateRunning })]
+			_, err = nodegroup.Replace(t.Context(), client, "g", old.Ref(), func(context.Context, nodegroup.Node, nodegroup.Node) error {
+				drains++
+				return nil
+			}, nodegroup.DeleteFirst())
+			require.ErrorIs(t, err, test.want, "%+v", test)
+			assert.Len(t, cloud.Deleted(), drains, "%+v", test)
+			assert.Equal(t, test.want == nil, drains == 1, "%+v", test)
+		})
+	}
+}
+
+func TestReplaceOnEveryKind(t *testing.T) {
+	for _, kind := range fake.Kinds() {
+		for _, shortage := range []fake.Shortage{fake.FailedMachines, fake.FailedSlots, fake.RefusedResize} {
+			synctest.Test(t, func(t *testing.T) {
+				groups := []fake.Group{{Name: "g", Size: 2, MaxSize: 3}}
+				s := &shop{t: t, Cloud: fake.New(fake.Config{Kind: kind, Groups: groups, BootTime: 20 * time.Second, Shortage: shortage})}
+				time.Sleep(time.Hour)
+				old := s.nodes()[0]
+				s.SetStock("g", 0)
+				_, err := nodegroup.Replace(within(t, time.Hour), s.restart(), "g", old.Ref(), nil)
+				require.ErrorIs(t, err, nodegroup.ErrNoCapacity, kind)
+				s.SetStock("g", -1)
+				_, err = nodegroup.Replace(within(t, time.Hour), s.restart(), "g", old.Ref(), nil)
+				require.NoError(t, err, kind)
+				time.Sleep(time.Hour)
+				assert.Equal(t, []string{old.ID}, s.Deleted(), kind)
+				assert.Len(t, s.nodes(), 2, kind)
+			})
+		}
+	}
 }

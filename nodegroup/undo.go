@@ -10,7 +10,7 @@ import (
 )
 
 // Drain moves the work off a node that is about to be deleted. The node may never have
-// joined the cluster. If Drain fails, the node stays.
+// joined the cluster. If Drain fails, the node stays. It is called for several nodes at once.
 type Drain func(ctx context.Context, node Node) error
 
 // UndoOrder takes back the order's nodes. It is safe to repeat.
@@ -25,10 +25,13 @@ func UndoOrder(ctx context.Context, client NodeGroupClient, order Order, drain D
 // TrimOrder is [UndoOrder] for all but size of the nodes. Those that have failed or not come yet
 // go first, and then the newest.
 func TrimOrder(ctx context.Context, client NodeGroupClient, order Order, size int, drain Drain) (kept []Node, _ error) {
+	if size < 0 {
+		return nil, Errorf(ErrInvalid, "an order cannot be trimmed to %d nodes", size)
+	}
 	if order.ID == "" {
 		return nil, nil
 	}
-	undo := undoing{client: client, order: order, drain: drain, spared: max(0, size), refused: map[string]error{}}
+	undo := undoing{client: client, order: order, drain: drain, spared: size, refused: map[string]error{}}
 	for rounds := 0; ; rounds++ {
 		done, err := undo.round(ctx)
 		if done && err == nil {
@@ -82,6 +85,8 @@ func (u *undoing) round(ctx context.Context) (done bool, _ error) {
 	worth := func(n Node) int {
 		return slices.Index([]State{StateFailed, StateUnfilled, StateCreating, StateRunning}, n.State)
 	}
+	// Of those that are equally old, the last in the list goes first.
+	slices.Reverse(own)
 	slices.SortStableFunc(own, func(a, b Node) int { return cmp.Or(cmp.Compare(worth(a), worth(b)), b.Created.Compare(a.Created)) })
 	u.left = own[:max(0, len(own)-u.spared)]
 
