@@ -33,7 +33,7 @@ type Quoter interface {
 }
 
 // QuotesOf is [Quoter.Quotes] for any client. For one without that method it has one quote, with
-// the price if the client is a [Pricer].
+// the price if the client is a [Pricer]. A group that has several offers refuses to buy from it.
 func QuotesOf(ctx context.Context, client NodeGroupClient, group string) ([]Quote, error) {
 	if quoter, can := client.(Quoter); can {
 		return quoter.Quotes(ctx, group)
@@ -120,6 +120,10 @@ func (g *groupState) quotes(chosen []Offer) []Quote {
 			return until
 		}
 		return time.Time{}
+	}
+	// The zero offer of QuotesOf is clear only in a group with one way to buy.
+	if len(offers) == 1 && slices.Equal(chosen, []Offer{{}}) {
+		chosen = nil
 	}
 	if chosen != nil {
 		offers = slices.DeleteFunc(slices.Clone(chosen), func(offer Offer) bool { return !slices.Contains(g.offers(), offer) })

@@ -168,3 +168,102 @@ func TestAGroupThatRefusesForAnotherReasonIsPassedOver(t *testing.T) {
 		assert.Equal(t, []int{0, 2}, []int{attempts[0].Ordered, attempts[1].Ordered})
 	})
 }
+
+func TestSmallerOrdersEndWhenTheirNodesFail(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.SetStock("cheap", 0)
+		m.FailNext(fake.OpGrow, nodegroup.ErrQuota)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+		defer cancel()
+		_, err := capacity.Acquire(ctx, m.restart(), capacity.Need{Nodes: 2, Groups: []string{"cheap"}})
+		require.ErrorIs(t, err, nodegroup.ErrNoCapacity)
+		assert.LessOrEqual(t, len(m.Calls(fake.OpGrow)), 3)
+	})
+}
+
+func TestAWrapperWithoutQuotesCanBuy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := wrapper{clientOf(t, fake.New(fake.Config{Groups: catalog()}))}
+		got, err := capacity.Acquire(t.Context(), client, capacity.Need{Nodes: 1, GPUModel: "H100"})
+		require.NoError(t, err)
+		assert.Equal(t, "h100", got.Nodes[0].Group)
+	})
+}
+
+// twoZones gives each group a second offer. Only that has stock.
+type twoZones struct {
+	*nodegroup.Client
+	cloud *fake.Cloud
+}
+
+func (twoZones) Quotes(context.Context, string) ([]nodegroup.Quote, error) {
+	return []nodegroup.Quote{{Offer: nodegroup.Offer{Zone: "empty"}}, {Offer: nodegroup.Offer{Zone: "full"}}}, nil
+}
+
+func (z twoZones) Resize(ctx context.Context, group string, change nodegroup.Change, opts ...nodegroup.WriteOption) (nodegroup.Resized, error) {
+	all := nodegroup.WriteOptionsOf(opts...)
+	z.cloud.SetStock(group, map[string]int{"full": -1}[all.Offers[0].Zone])
+	return z.Client.Resize(ctx, group, change, nodegroup.ForOrder(all.Order))
+}
+
+func TestAGroupsNextOfferIsTriedAfterItsMachinesFail(t *testing.T) {
+	for _, oneGroup := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			cloud := fake.New(fake.Config{Kind: fake.Groupless, Groups: []fake.Group{{Name: "g", MaxSize: 4}}, BootTime: 10 * time.Second})
+			got, err := capacity.Acquire(t.Context(), twoZones{clientOf(t, cloud), cloud}, capacity.Need{Nodes: 2, OneGroup: oneGroup})
+			require.NoError(t, err)
+			assert.Len(t, got.Nodes, 2)
+		})
+	}
+}
+
+func TestAGroupThatAnotherHasGrownStillGivesWhatItHasRoomFor(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		got, err := capacity.Acquire(t.Context(), m.restart(), capacity.Need{Nodes: 6}, capacity.WithProgress(func(a capacity.Attempt) {
+			if a.Group == "cheap" {
+				require.NoError(t, m.SetTarget("dear", 4))
+			}
+		}))
+		require.ErrorIs(t, err, nodegroup.ErrOutOfBounds)
+		assert.Len(t, got.Nodes, 5)
+	})
+}
+
+// throttled gets one node into each growth before its time is up.
+type throttled struct{ *nodegroup.Client }
+
+func (c throttled) Resize(ctx context.Context, group string, change nodegroup.Change, opts ...nodegroup.WriteOption) (nodegroup.Resized, error) {
+	nodes, _ := c.Nodes(ctx, group)
+	size := len(nodegroup.Order{ID: nodegroup.WriteOptionsOf(opts...).Order}.Nodes(nodes)) + 1
+	resized, err := c.Client.Resize(ctx, group, nodegroup.By(size), opts...)
+	if err == nil && size < change.Target(0) {
+		err = nodegroup.Errorf(nodegroup.ErrThrottled, "too many creates")
+	}
+	return resized, err
+}
+
+func TestAnOrderThatWasCutShortGoesOnInTheSameGroup(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		_, err := capacity.Acquire(t.Context(), throttled{m.restart()}, capacity.Need{Nodes: 3})
+		require.NoError(t, err)
+		assert.Equal(t, []int{3, 0}, m.bought())
+	})
+}
+
+func TestNodesOnACloudThatGoesDownAreReported(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		client := clientOf(t, m.Cloud, nodegroup.WithSnapshotAge(time.Minute, 5*time.Second))
+		got, err := capacity.Acquire(ctx, client, capacity.Need{Nodes: 2, AllOrNothing: true}, capacity.WithProgress(func(capacity.Attempt) {
+			for range 2000 {
+				m.FailNext(fake.OpList, nodegroup.ErrUnavailable)
+				m.FailNext(fake.OpRead, nodegroup.ErrUnavailable)
+			}
+		}))
+		assert.Less(t, len(m.Calls()), 500)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Empty(t, got.Nodes)
+		assert.Len(t, got.Kept, 2)
+	})
+}

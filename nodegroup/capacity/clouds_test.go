@@ -1,6 +1,7 @@
 package capacity_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -131,4 +132,24 @@ func BenchmarkRank(b *testing.B) {
 	}
 	require.NoError(b, err)
 	b.ReportMetric(float64(len(cloud.Calls())-before), "requests")
+}
+
+func TestAllOrNothingOnEveryCloud(t *testing.T) {
+	for _, kind := range cloudsim.Kinds() {
+		synctest.Test(t, func(t *testing.T) {
+			cloud := cloudsim.Start(t, cloudsim.Config{Kind: kind, Prefix: "a/", Shortage: cloudsim.LateFailure, Groups: []cloudsim.Group{{Name: "gpu", Size: 1, MaxSize: 5}}})
+			time.Sleep(time.Hour)
+			old := cloud.Machines("gpu")[0]
+			cloud.SetStock("gpu", 2)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			defer cancel()
+			got, err := capacity.Acquire(ctx, cloud.Client(), capacity.Need{Key: "job", Nodes: 3, GPUs: 1, AllOrNothing: true})
+			require.Error(t, err, kind)
+			require.NoError(t, ctx.Err(), kind)
+			time.Sleep(time.Hour)
+			assert.Empty(t, got.Nodes, kind)
+			assert.Equal(t, 1+len(got.Kept), cloud.TargetSize("gpu"), kind)
+			assert.Contains(t, cloud.Machines("gpu"), old, kind)
+		})
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/snapshots"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/pace"
 )
@@ -27,6 +26,8 @@ type holding struct {
 	choice  Choice
 	ordered time.Time
 	trim    *trim
+	// lookFailed is when the group last could not be read.
+	lookFailed time.Time
 }
 
 const unlimited = math.MaxInt
@@ -76,12 +77,15 @@ func (h *holding) expect(key string, size int) {
 // lookTimeout is how long one group's outage can hold up the others.
 const lookTimeout = 30 * time.Second
 
+// outagePause is the wait after a failed read, since in an outage each look is a request.
+const outagePause = 5 * time.Second
+
 func (a *acquisition) lookAtAll(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	var looks sync.WaitGroup
 	for _, h := range a.holdings {
-		if len(h.nodes) > 0 || h.trim.running() {
+		if (len(h.nodes) > 0 || h.trim.running()) && time.Since(h.lookFailed) >= outagePause {
 			looks.Go(func() { a.look(ctx, h) })
 		}
 	}
@@ -99,6 +103,7 @@ func (a *acquisition) look(ctx context.Context, h *holding) {
 	}
 	nodes, err := a.client.Nodes(ctx, h.group)
 	if err != nil && !errors.Is(err, nodegroup.ErrNotFound) {
+		h.lookFailed = time.Now()
 		return
 	}
 	if h.nodes = a.orderIn(h).Nodes(nodes); trimmed {
@@ -108,46 +113,4 @@ func (a *acquisition) look(ctx context.Context, h *holding) {
 
 func (a *acquisition) orderIn(h *holding) nodegroup.Order {
 	return nodegroup.Order{ID: a.need.Key, Group: h.group, Size: len(h.nodes)}
-}
-
-// refreshTimeout is how long a cloud that is down can hold up a call with a key.
-const refreshTimeout = 3 * time.Second
-
-// resume finds the nodes that earlier calls with the key have ordered.
-func (a *acquisition) resume(ctx context.Context) error {
-	client := snapshots.Of(a.client)
-	refreshing, cancel := context.WithTimeout(ctx, refreshTimeout)
-	defer cancel()
-	// A group that cannot be read is not bought from, and counts as it was last seen.
-	_ = client.Refresh(refreshing)
-	groups, err := groupsFor(ctx, client, &a.need)
-	if err != nil {
-		return err
-	}
-	snapshot := client.Snapshot()
-	unread := slices.ContainsFunc(groups, func(g nodegroup.Group) bool { return g.Err != nil && g.Observed.IsZero() })
-	if unread || snapshot.Partial && len(a.need.Groups) == 0 {
-		return failure(nodegroup.ErrUnavailable, "some groups have never been read, and may have nodes of %q already", a.need.Key)
-	}
-	for _, group := range snapshot.Groups {
-		if nodes := (nodegroup.Order{ID: a.need.Key}).Nodes(group.Nodes); len(nodes) > 0 {
-			a.hold(group.ID).nodes = nodes
-		}
-	}
-	for _, h := range a.holdings {
-		// An earlier call may have died with a write on its way, and the nodes count only once that
-		// has ended. A dry run waits for it. What else it says does not matter here.
-		for wait := true; wait && ctx.Err() == nil; {
-			_, err := a.client.Resize(ctx, h.group, nodegroup.By(1), nodegroup.ForOrder(a.need.Key), nodegroup.DryRun())
-			a.look(ctx, h)
-			wait = nodegroup.Retryable(err) && len(h.nodes) > 0 && sleep(ctx, 5*time.Second) == nil
-		}
-	}
-	if ctx.Err() != nil {
-		return &nodegroup.Error{Kind: nodegroup.ErrBusy, Op: "acquire", Message: "it is not known yet what an earlier call has done", Err: ctx.Err()}
-	}
-	if a.need.OneGroup && len(a.holdings) > 0 {
-		a.abandonAllBut(slices.MaxFunc(a.holdings, func(x, y *holding) int { return len(x.wanted()) - len(y.wanted()) }))
-	}
-	return nil
 }

@@ -44,7 +44,8 @@ type Need struct {
 
 	// Groups holds the IDs or names of the only groups to buy from.
 	Groups []string
-	// OneGroup has all the nodes come from one group.
+	// OneGroup has all the nodes come from one group. Those of a group that runs out are given up
+	// for the next. Without AllOrNothing, a later call stays in a group where some already run.
 	OneGroup bool
 	// AllOrNothing takes the nodes back if not all of them can be had.
 	AllOrNothing bool

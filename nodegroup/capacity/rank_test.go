@@ -15,7 +15,9 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/fake"
 )
 
-func euros(perHour float64) nodegroup.Price { return nodegroup.Price{PerHour: perHour, Currency: "EUR"} }
+func euros(perHour float64) nodegroup.Price {
+	return nodegroup.Price{PerHour: perHour, Currency: "EUR"}
+}
 
 // gpus returns a group of machines with two GPUs.
 func gpus(name, model string, gibibytes int64, price nodegroup.Price) fake.Group {

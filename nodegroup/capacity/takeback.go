@@ -117,16 +117,15 @@ func (a *acquisition) finish(ctx context.Context, outcome error) (Acquired, erro
 	for _, h := range a.holdings {
 		if h.trim != nil {
 			<-h.trim.done
+			var stay []nodegroup.Node
 			if h.trim.err != nil {
-				kept, refusal = append(kept, h.unwantedAfterTrim()...), cmp.Or(refusal, h.trim.err)
+				stay, refusal = h.unwantedAfterTrim(), cmp.Or(refusal, h.trim.err)
 			}
 			a.look(patient, h)
+			h.nodes, kept = without(h.nodes, stay), append(kept, stay...)
 		}
 	}
 	got := a.acquired()
-	got.Nodes = slices.DeleteFunc(got.Nodes, func(n nodegroup.Node) bool {
-		return slices.ContainsFunc(kept, func(k nodegroup.Node) bool { return k.ID == n.ID })
-	})
 	if got.Kept = kept; outcome != nil && len(kept) > 0 {
 		outcome = fmt.Errorf("%w; %d nodes could not be taken back: %s", outcome, len(kept), refusal.Error())
 	}
@@ -139,9 +138,12 @@ func (h *holding) unwantedAfterTrim() []nodegroup.Node {
 	if len(h.trim.kept) > 0 {
 		return h.trim.kept
 	}
-	wanted := h.wanted()
-	return slices.DeleteFunc(slices.Clone(h.nodes), func(n nodegroup.Node) bool {
-		return slices.ContainsFunc(wanted, func(w nodegroup.Node) bool { return w.ID == n.ID })
+	return without(h.nodes, h.wanted())
+}
+
+func without(nodes, others []nodegroup.Node) []nodegroup.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n nodegroup.Node) bool {
+		return slices.ContainsFunc(others, func(other nodegroup.Node) bool { return other.ID == n.ID })
 	})
 }
 
