@@ -79,7 +79,8 @@ type acquisition struct {
 	// boundTo, if not empty, is the only group that may be ordered from.
 	boundTo string
 	// tries are the orders that are left to try, best first. It is nil until they are needed.
-	tries []try
+	tries      []try
+	hasOrdered bool
 	// setback is why the last order came to nothing. A shortage is kept over other reasons.
 	setback error
 }

@@ -114,3 +114,18 @@ func TestEveryKindEndsWithWhatItReports(t *testing.T) {
 		}
 	}
 }
+
+func TestARerunWithAWrongSettingTakesNothingBack(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		need := capacity.Need{Key: "job", Nodes: 1, AllOrNothing: true}
+		_, err := capacity.Acquire(t.Context(), m.restart(), need)
+		require.NoError(t, err)
+
+		need.Nodes = 2
+		dollars := nodegroup.WithPrice("dear", nodegroup.Price{PerHour: 2, Currency: "USD"})
+		got, err := capacity.Acquire(t.Context(), clientOf(t, m.Cloud, nodegroup.WithJournal(&m.journal), dollars), need)
+		require.ErrorIs(t, err, nodegroup.ErrInvalid)
+		assert.Len(t, got.Nodes, 1)
+		assert.Empty(t, m.Deleted())
+	})
+}

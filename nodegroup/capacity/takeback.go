@@ -3,6 +3,7 @@ package capacity
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -88,7 +89,9 @@ const takeBackTime = 10 * time.Minute
 // finish takes back whatever is not wanted, given how filling the need has ended.
 func (a *acquisition) finish(ctx context.Context, outcome error) (Acquired, error) {
 	left := a.need.Nodes
-	if outcome != nil && a.need.AllOrNothing {
+	// A rerun with a wrong setting must not cost the nodes of earlier calls.
+	refusedAtOnce := errors.Is(outcome, nodegroup.ErrInvalid) && !a.hasOrdered
+	if outcome != nil && a.need.AllOrNothing && !refusedAtOnce {
 		left = 0
 	}
 	// Those that run come first, in case there are too many.

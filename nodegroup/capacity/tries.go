@@ -32,7 +32,11 @@ const orderTimeout = 30 * time.Second
 func (a *acquisition) orderNext(ctx context.Context, missing int) (ordered bool, _ error) {
 	if a.tries == nil {
 		if err := a.plan(ctx, missing); err != nil {
-			return false, err
+			// If an earlier call's nodes have failed for lack of stock, that says more.
+			a.tries = []try{}
+			if a.noteSetback(err); !isShortage(a.setback) || isShortage(err) {
+				return false, err
+			}
 		}
 	}
 	if a.need.OneGroup {
@@ -70,7 +74,6 @@ func (a *acquisition) plan(ctx context.Context, missing int) error {
 	a.tries = []try{}
 	groups, err := groupsFor(ctx, a.client, &a.need)
 	if err != nil {
-		a.setback = err
 		return err
 	}
 	for i := range groups {
@@ -91,7 +94,6 @@ func (a *acquisition) plan(ctx context.Context, missing int) error {
 	if err == nil && a.need.AllOrNothing && total < missing {
 		err = failure(nodegroup.ErrOutOfBounds, "the groups that meet the need have room for %d more nodes, not %d", total, missing)
 	}
-	a.setback = err
 	return err
 }
 
@@ -117,6 +119,7 @@ func (a *acquisition) order(ctx context.Context, at, missing int) {
 	defer cancel()
 	resized, err := a.client.Resize(ctx, h.group, nodegroup.By(before+n), nodegroup.ForOrder(a.need.Key), nodegroup.FromOffers(offers...))
 	h.keep, h.ordered, h.choice = unlimited, time.Now(), first.Choice
+	a.hasOrdered = true
 	h.expect(a.need.Key, resized.Order.Size)
 	a.report(Attempt{Choice: first.Choice, Nodes: n, Ordered: resized.To - resized.From, Err: err})
 	a.noteSetback(err)
