@@ -40,6 +40,10 @@ type machineConfig struct {
 	ServerType   string `json:"serverType"`
 	FlavorName   string `json:"flavorName"`
 
+	// These are EC2's and Google's words for a spot machine.
+	RequestSpotInstance bool `json:"requestSpotInstance"`
+	Preemptible         bool `json:"preemptible"`
+
 	Region           string `json:"region"`
 	Location         string `json:"location"`
 	ServerLocation   string `json:"serverLocation"`
@@ -121,7 +125,9 @@ func (p *pool) virtualMachine(ctx context.Context) (virtualMachine, error) {
 		if err != nil {
 			return virtualMachine{}, err
 		}
-		return read(config), nil
+		vm := read(config)
+		vm.Spot = config.RequestSpotInstance || config.Preemptible
+		return vm, nil
 	})
 }
 
@@ -136,8 +142,24 @@ func (c *machineConfig) harvester() virtualMachine {
 	}
 	if json.Unmarshal([]byte(c.VGPUInfo), &gpus) == nil && len(gpus.Requests) > 0 {
 		vm.Capacity.GPUs, vm.GPUType = int64(len(gpus.Requests)), strings.TrimPrefix(gpus.Requests[0].DeviceName, "nvidia.com/")
+		vm.GPUMemory = vgpuMemory(vm.GPUType)
+		for _, other := range gpus.Requests[1:] {
+			vm.GPUMemory = min(vm.GPUMemory, vgpuMemory(other.DeviceName))
+		}
 	}
 	return vm
+}
+
+// vgpuProfile matches the end of an NVIDIA vGPU type: its memory in GiB, and its series.
+var vgpuProfile = regexp.MustCompile(`-([0-9]{1,3})[ABCQ]$`)
+
+// vgpuMemory is 0 for a name of another form.
+func vgpuMemory(name string) int64 {
+	match := vgpuProfile.FindStringSubmatch(name)
+	if match == nil {
+		return 0
+	}
+	return int64(countOf(match[1]).n) * gibibyte
 }
 
 // bootDisk returns the size of the Harvester disk that the kubelet's files are on.

@@ -72,6 +72,26 @@ func TestHarvesterGPUsAndReservedMemory(t *testing.T) {
 	})
 	assert.Equal(t, []any{int64(1), "NVIDIA_A2-4Q"}, []any{set.Allocatable().GPUs, set.GPUType})
 	assert.Equal(t, kubelet.MemoryCapacity(14<<30), set.Allocatable().Memory)
+	assert.EqualValues(t, 4<<30, set.GPUMemory)
+
+	for second, want := range map[string]int64{"NVIDIA_A100-1-5C": 5 << 30, "GA102GL_A10": 0} {
+		mixed := template(sim.Object{
+			"cpuCount": "4", "memorySize": "16",
+			"vgpuInfo": `{"vGPURequests":[{"deviceName":"nvidia.com/NVIDIA_A10-24Q"},{"deviceName":"nvidia.com/` + second + `"}]}`,
+		})
+		assert.Equal(t, want, mixed.GPUMemory, "the least of them")
+	}
+}
+
+func TestSpotMachineConfigs(t *testing.T) {
+	for kind, field := range map[string]string{"Amazonec2Config": "requestSpotInstance", "GoogleConfig": "preemptible"} {
+		for _, spot := range []bool{true, false} {
+			withPool(t, 0, func(r *rig) {
+				r.setMachineConfig(kind, sim.Object{field: spot})
+				assert.Equal(r, spot, r.template().Spot, kind)
+			})
+		}
+	}
 }
 
 func TestTypeAndPlaceOfEachNodeDriver(t *testing.T) {

@@ -38,7 +38,7 @@ var Face = sim.Face{
 		for _, g := range cloud.Groups() {
 			if g.HasGPUs() && !g.Foreign {
 				// Rancher has no prices.
-				return entry + fmt.Sprintf("groups:\n  %q: {price: {perHour: 1.5, currency: EUR}, template: {gpuMemory: 24Gi}}\n", g.Name)
+				return entry + fmt.Sprintf("groups:\n  %q: {price: {perHour: 1.5, currency: EUR}}\n", g.Name)
 			}
 		}
 		return entry
