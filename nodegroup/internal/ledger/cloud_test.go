@@ -308,11 +308,12 @@ func (c *cloud) reading(status status, list servers, began time.Time) Reading {
 			continue
 		}
 		m := Machine{ID: serverID(i), Phase: phases[s.stage], NeverBooted: s.stage == ordered && !c.kind.groupless}
-		if s.name != 0 {
+		switch {
+		case s.name != 0:
 			m.Name = hostname(s.name)
-		} else if c.kind.groupless {
+		case c.kind.groupless:
 			m.Created = epoch.Add(-time.Hour)
-		} else if i >= int(c.first) {
+		case i >= int(c.first):
 			// Only the order of these times matters. The first machines have none, which is the worst case.
 			m.Created = epoch.Add(time.Hour + time.Duration(i))
 		}
