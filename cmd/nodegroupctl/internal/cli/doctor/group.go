@@ -168,7 +168,7 @@ func (g *groupExam) checkPrice(ctx context.Context) {
 	case err == nil:
 		g.ok("price", "%.6g %s an hour", price.PerHour, price.Currency)
 	case errors.Is(err, errors.ErrUnsupported):
-		g.add(Note, "price", "", "unknown; set price for the group if the price expander is used")
+		g.add(Note, "price", "", "unknown, which matters only for buying by price: %s", cause(err))
 	default:
 		g.add(Warning, "price", "Set price for the group in the file, or check the permissions in "+g.page+".", "%s", cause(err))
 	}
