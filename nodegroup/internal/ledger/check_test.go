@@ -246,6 +246,7 @@ func TestOrders(t *testing.T) {
 		for _, calls := range [][]call{
 			{{request: order}, {request: order}},
 			{{request: order}, {request: order, writer: 1}},
+			{{request: order}, {request: grow}, {request: order, writer: 1}},
 			{{request: order}, {request: undo, writer: 1}},
 			{{request: order}, {request: undo}, {request: grow, writer: 1}},
 		} {

@@ -80,7 +80,6 @@ var guards = []guard{
 	{"slots that the target lacks end", "observe.go", "	g.closeUndone(now)\n", "", oneByOne},
 	{"a lost write is not judged during a change", "observe.go", `case w.unanswered() && g.reading.Pending != "":`, "case false:", oneByOne + " -faults 2"},
 	{"a named order counts the machines that have come", "orders.go", "return matches(d) && (m == nil || m.live())", "return false && m == nil", orders},
-	{"it counts those that are not listed yet", "orders.go", "(m == nil || m.live())", "m != nil && m.live()", orders},
 	{"a machine with a rival is not taken back", "orders.go", "rivals && s.For", "false && rivals && s.For", orders},
 }
 

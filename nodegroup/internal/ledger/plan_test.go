@@ -82,3 +82,16 @@ func TestAMachineThatAnotherWriterHasSeenRunningTakesNoSecondSlot(t *testing.T) 
 	}
 	assert.Equal(t, []string{"", "", "", "job", "job"}, orders)
 }
+
+// In the check's world a boot takes as long as the lag, so no list lacks a machine that has run.
+func TestAnOrderCountsAMachineThatIsNewerThanTheList(t *testing.T) {
+	order := ledger.Wish{Verb: ledger.FillOrder, Order: "job", Size: 1, Deadline: noon.Add(time.Hour)}
+	alice := newLedger("alice").Observe(running(noon, 3, 3), noon)
+	growth := alice.Plan([]ledger.Wish{order}, ledger.Limits{Max: 10}, noon)
+	now := noon.Add(10 * time.Minute)
+	alice = alice.Intend(growth.Write).Record(growth.Write, ledger.Result{Reply: ledger.Taken}, noon).Observe(running(now, 4, 4), now)
+
+	again := newLedger("bob").Load(alice.Entry(now), now).Observe(running(now, 4, 3), now).Plan([]ledger.Wish{order}, ledger.Limits{Max: 10}, now)
+	assert.True(t, again.Wishes[0].Done)
+	assert.Empty(t, again.Senders)
+}
