@@ -73,13 +73,17 @@ func (a *acquisition) clearFailed(ctx context.Context, h *holding) {
 	a.startTrim(ctx, h)
 }
 
-// abandonAllBut gives up the need's nodes in all other groups, and does not try those again.
+// abandonAllBut gives up the need's nodes in all other groups, and does not try those again
+// in which some had come.
 func (a *acquisition) abandonAllBut(chosen *holding) {
 	for _, h := range a.holdings {
-		if h != chosen && len(h.nodes) > 0 {
-			h.keep = 0
+		if h == chosen || len(h.nodes) == 0 {
+			continue
+		}
+		if len(h.wanted()) > 0 {
 			a.tries = slices.DeleteFunc(a.tries, func(t try) bool { return t.Group == h.group })
 		}
+		h.keep = 0
 	}
 }
 

@@ -60,12 +60,11 @@ func (g *Group) closeUndone(now time.Time) {
 	}
 	var taken []slot
 	for _, s := range g.endSlots(picked) {
-		switch {
-		case s.For == "":
-		case lowered <= 0 && !failedOrder(&s) && g.takeOverFoundSlot(s):
-			g.contest(s.Order)
-		case !s.Failure.isSet():
-			g.contest(s.Order)
+		keepsPlace := lowered <= 0 && !failedOrder(&s)
+		if s.For == "" || s.Failure.isSet() && !keepsPlace {
+			continue
+		}
+		if g.contest(s.Order); !keepsPlace || !g.takeOverFoundSlot(s) {
 			taken = append(taken, s)
 		}
 	}

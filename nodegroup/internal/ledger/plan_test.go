@@ -95,3 +95,39 @@ func TestAnOrderCountsAMachineThatIsNewerThanTheList(t *testing.T) {
 	assert.True(t, again.Wishes[0].Done)
 	assert.Empty(t, again.Senders)
 }
+
+func TestAnOrderKeepsAMachineThatBootedWhileTheJournalWasOutOfReach(t *testing.T) {
+	order := ledger.Wish{Verb: ledger.FillOrder, Order: "job", Size: 2, Deadline: noon.Add(time.Hour)}
+	alice := newLedger("alice").Observe(running(noon, 3, 3), noon)
+	growth := alice.Plan([]ledger.Wish{order}, ledger.Limits{Max: 10}, noon)
+	alice = alice.Intend(growth.Write).Record(growth.Write, ledger.Result{Reply: ledger.Taken}, noon)
+
+	first, second := noon.Add(10*time.Minute), noon.Add(11*time.Minute)
+	booting, soldOut := running(first, 5, 4), running(second, 5, 4)
+	booting.Machines[3].Phase, soldOut.Machines[3].Created = ledger.PhaseCreating, first
+	soldOut.Failure = ledger.Failure{Code: "sold out"}
+	bob := newLedger("bob").Observe(booting, first).Load(alice.Entry(noon), second).Observe(soldOut, second)
+
+	var orders []string
+	for _, node := range bob.View().Nodes {
+		orders = append(orders, node.Order)
+	}
+	assert.Equal(t, []string{"", "", "", "job", "job"}, orders)
+}
+
+func TestAGrowthWithoutAReplyDoesNotTakeTheMachineOfAnEarlierOne(t *testing.T) {
+	group := newLedger("alice").Observe(running(noon, 3, 3), noon)
+	first := growBy(group, 1, noon)
+	now := noon.Add(10 * time.Minute)
+	soldOut, retried := running(now, 4, 3), running(now, 4, 4)
+	soldOut.Failure, retried.Machines[3].Phase = ledger.Failure{Code: "sold out"}, ledger.PhaseCreating
+	group = group.Intend(first.Write).Record(first.Write, ledger.Result{Reply: ledger.Taken}, noon).Observe(soldOut, now)
+
+	second := group.Plan([]ledger.Wish{{Verb: ledger.FillOrder, Order: "job", Size: 1, Deadline: now.Add(time.Hour)}}, ledger.Limits{Max: 10}, now)
+	group = group.Intend(second.Write).Record(second.Write, ledger.Result{Reply: ledger.NoReply}, now).Observe(retried, now)
+	nodes := group.View().Nodes
+	require.Len(t, nodes, 5)
+	for _, node := range nodes {
+		assert.False(t, node.Order == "job" && node.Phase == ledger.PhaseCreating)
+	}
+}

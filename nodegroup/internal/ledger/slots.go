@@ -250,10 +250,20 @@ func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.T
 // groupless cloud says which order a machine came for: elsewhere there is one queue, "".
 func (g *Group) emptySlotsByOrder() map[string][]int {
 	queues := map[string][]int{}
-	for _, failed := range [...]bool{false, true} {
+	// A cloud may try again for a failed slot, and may never have heard of an unanswered growth.
+	turn := func(s *slot) int {
+		switch w := g.write(s.Order); {
+		case w != nil && (w.unanswered() || w.Failure == failureLost):
+			return 2
+		case s.Failure.isSet():
+			return 1
+		}
+		return 0
+	}
+	for now := range 3 {
 		for i, s := range g.slots {
 			switch {
-			case !s.empty() || s.Failure.isSet() != failed:
+			case !s.empty() || turn(&s) != now:
 			case !g.traits.Groupless:
 				queues[""] = append(queues[""], i)
 			case s.KnownAs == "":
