@@ -161,7 +161,8 @@ func TestTheGroupsClusterKeepsTheJournalUnlessItIsRuledOut(t *testing.T) {
 	assert.FileExists(t, u.entryFile())
 
 	command("groups", "--context", "test").exits(exitOK)
-	assert.Len(t, cluster.Requests(), len(before)+1, "a flag beats ignoreEnvironment")
+	// A save follows if the first machine has booted by now.
+	assert.Contains(t, cluster.Requests()[len(before):], "GET "+journaltest.ConfigMapPath, "a flag beats ignoreEnvironment")
 	command("groups", "--context", "tset").exits(exitInvalid, "tset")
 }
 

@@ -227,7 +227,7 @@ func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.T
 		g.lastChange = now
 		// A slot with only a name waits for the machine of that name, whose reply was lost.
 		queue := empty[orders[m.ID]]
-		first := slices.IndexFunc(queue, func(at int) bool { s := &g.slots[at]; return s.KnownAs != "" || s.Name == "" || s.Name == m.Name })
+		first := slices.IndexFunc(queue, func(at int) bool { s := &g.slots[at]; return s.Name == m.Name || !g.waitsForName(s) })
 		switch {
 		case m.Phase == PhaseRunning:
 			// In a first reading every machine is new, but the old ones came for no open order.
@@ -246,14 +246,20 @@ func (g *Group) placeNewMachines(before *Group, held map[string]bool, now time.T
 	return arrivals
 }
 
+// waitsForName reports whether the slot has only the name of a creation that may yet arrive.
+func (g *Group) waitsForName(s *slot) bool {
+	w := g.write(s.Order)
+	return s.KnownAs == "" && s.Name != "" && (w == nil || slices.ContainsFunc(w.awaited(), func(m Subject) bool { return m.Name == s.Name }))
+}
+
 // emptySlotsByOrder queues the empty slots for new machines, the likeliest first. Only a
 // groupless cloud says which order a machine came for: elsewhere there is one queue, "".
 func (g *Group) emptySlotsByOrder() map[string][]int {
 	queues := map[string][]int{}
-	// A cloud may try again for a failed slot, and may never have heard of an unanswered growth.
+	// A cloud may try again for a failed slot, and may never have heard of an unanswered or refused growth.
 	turn := func(s *slot) int {
 		switch w := g.write(s.Order); {
-		case w != nil && (w.unanswered() || w.Failure == failureLost):
+		case w != nil && (w.unanswered() || w.Failure == failureLost || w.To == w.From):
 			return 2
 		case s.Failure.isSet():
 			return 1
