@@ -12,7 +12,7 @@ import (
 
 // This file decides what to order next. The ranking becomes a queue of tries. An order takes
 // its tries off the queue, and puts back only less than it took, or the same after the group
-// has gained nodes. So the queue runs out.
+// has gained nodes or for when another's write has ended. So the queue runs out.
 
 // try is a choice that has not been ordered from yet, or is worth another order.
 type try struct {
@@ -22,6 +22,8 @@ type try struct {
 	// held is how many of the need's nodes the group had when this try was put back. With
 	// fewer, some have failed, and more of the same would fail too.
 	held int
+	// notBefore is when the group will no longer be busy with another write.
+	notBefore time.Time
 }
 
 // orderTimeout is how long a busy group can keep the next choice waiting.
@@ -46,6 +48,8 @@ func (a *acquisition) orderNext(ctx context.Context, missing int) (ordered bool,
 	waiting := false
 	for at, next := range a.tries {
 		switch h := a.holdingOf(next.Group); {
+		case time.Now().Before(next.notBefore):
+			waiting = true
 		case !h.hasUnwanted():
 			a.order(ctx, at, missing)
 			return true, nil
@@ -115,9 +119,9 @@ func (a *acquisition) order(ctx context.Context, at, missing int) {
 		return
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
+	ordering, cancel := context.WithTimeout(ctx, orderTimeout)
 	defer cancel()
-	resized, err := a.client.Resize(ctx, h.group, nodegroup.By(before+n), nodegroup.ForOrder(a.need.Key), nodegroup.FromOffers(offers...))
+	resized, err := a.client.Resize(ordering, h.group, nodegroup.By(before+n), nodegroup.ForOrder(a.need.Key), nodegroup.FromOffers(offers...))
 	h.keep, h.ordered, h.choice = unlimited, time.Now(), first.Choice
 	a.hasOrdered = true
 	h.expect(a.need.Key, resized.Order.Size)
@@ -137,10 +141,26 @@ func (a *acquisition) order(ctx context.Context, at, missing int) {
 		// All may have been refused for lack of one. Fewer are worth a try when nothing else is left.
 		first.limit = n / 2
 		a.tries = append(a.tries, triesOf(first, offers)...)
+	case !grew && !busyUntil(ctx, err).IsZero():
+		first.notBefore = busyUntil(ctx, err)
+		a.tries = append(a.tries, triesOf(first, offers)...)
 	}
 	if grew && a.need.OneGroup {
 		a.abandonAllBut(h)
 	}
+}
+
+// busyUntil returns when a busy group will be free, or zero if that is not known or too late for ctx.
+func busyUntil(ctx context.Context, err error) time.Time {
+	busy, ok := errors.AsType[*nodegroup.Error](err)
+	if !ok || !errors.Is(busy.Kind, nodegroup.ErrBusy) || busy.RetryAfter <= 0 {
+		return time.Time{}
+	}
+	free := time.Now().Add(busy.RetryAfter)
+	if deadline, has := ctx.Deadline(); has && deadline.Before(free) {
+		return time.Time{}
+	}
+	return free
 }
 
 func triesOf(like try, offers []nodegroup.Offer) (tries []try) {

@@ -255,8 +255,9 @@ func (g *Group) mergeWrites(entry Entry, now time.Time) []Write {
 		i, inEntry := at[w.ID]
 		switch {
 		case inEntry && w.supersedes(&saved[i]):
-			saved[i] = w
+			saved[i] = w.withMachinesOf(&saved[i])
 		case inEntry:
+			saved[i] = saved[i].withMachinesOf(&w)
 		case w.unanswered() && w.Number <= entry.LastWrite:
 			// Another writer has seen it end, and it has since left the history.
 		default:
@@ -276,6 +277,26 @@ func (w *Write) supersedes(saved *Write) bool {
 	// we loaded it sooner, unless another writer has since found a reason to wait longer.
 	unchanged := w.At.Add(-w.shift).Equal(saved.At.Add(-saved.shift))
 	return w.State == saved.State && (unchanged || !saved.Until.After(w.Until))
+}
+
+// withMachinesOf adds the machines that another copy of an unanswered growth has found. Its
+// writer may have had a newer list than ours.
+func (w Write) withMachinesOf(other *Write) Write {
+	if w.Kind != Grow || !w.unanswered() {
+		return w
+	}
+	w.Machines = slices.Clone(w.Machines)
+	for _, found := range other.Machines {
+		at := slices.IndexFunc(w.Machines, func(s Subject) bool { return s.ID == found.ID || s.Name != "" && s.Name == found.Name })
+		switch {
+		case !found.Done:
+		case at >= 0 && !w.Machines[at].Done:
+			w.Machines[at] = found
+		case at < 0 && w.nameless():
+			w.Machines = append(w.Machines, found)
+		}
+	}
+	return w
 }
 
 // mergeSlots applies to our slots what others have changed since we last saw the entry.

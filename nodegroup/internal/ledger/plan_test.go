@@ -131,3 +131,46 @@ func TestAGrowthWithoutAReplyDoesNotTakeTheMachineOfAnEarlierOne(t *testing.T) {
 		assert.False(t, node.Order == "job" && node.Phase == ledger.PhaseCreating)
 	}
 }
+
+func groupless(writer string) ledger.Group {
+	return ledger.New(ledger.Traits{Lag: time.Minute, Groupless: true}, ledger.Writer{ID: writer})
+}
+
+func withBooting(r ledger.Reading, id, name string) ledger.Reading {
+	r.Machines = append(r.Machines, ledger.Machine{ID: id, Name: name, Phase: ledger.PhaseCreating})
+	return r
+}
+
+func TestAMachineThatAnotherWriterHasFoundOutlastsAnOlderList(t *testing.T) {
+	alice := groupless("alice").Observe(running(noon, 2, 2), noon)
+	write := growBy(alice, 1, noon).Write
+	alice = alice.Intend(write)
+	entry := alice.Entry(noon)
+	alice = alice.Saved(entry).Record(write, ledger.Result{Reply: ledger.NoReply, Created: []ledger.Subject{{Name: "new"}}}, noon)
+
+	now := noon.Add(time.Second)
+	bob := groupless("bob").Load(entry, now).Observe(withBooting(running(now, 3, 2), "m3", "new"), now)
+	nodes := alice.Load(bob.Entry(now), now).Observe(running(now, 2, 2), now).View().Nodes
+	require.Len(t, nodes, 3)
+	assert.Equal(t, "m3", nodes[2].ID)
+	assert.Equal(t, ledger.PhaseCreating, nodes[2].Phase)
+}
+
+func TestARefusedGrowthDoesNotTakeTheMachineOfAnother(t *testing.T) {
+	group := newLedger("alice").Observe(running(noon, 3, 3), noon)
+	fill := func(order string, now time.Time) ledger.Write {
+		return group.Plan([]ledger.Wish{{Verb: ledger.FillOrder, Order: order, Size: 1, Deadline: now.Add(time.Hour)}}, ledger.Limits{Max: 10}, now).Write
+	}
+	refused := fill("refused", noon)
+	group = group.Intend(refused)
+	bob := newLedger("bob").Load(group.Entry(noon), noon).Observe(running(noon, 3, 3), noon)
+	now := noon.Add(time.Second)
+	group = group.Record(refused, ledger.Unsent(refused), noon).Observe(running(now, 3, 3), now)
+	accepted := fill("accepted", now)
+	group = group.Intend(accepted).Record(accepted, ledger.Result{Reply: ledger.Taken}, now)
+
+	later := noon.Add(2 * time.Second)
+	nodes := bob.Load(group.Entry(now), later).Observe(withBooting(running(later, 4, 3), "m4", ""), later).View().Nodes
+	require.Len(t, nodes, 4)
+	assert.Equal(t, []string{"m4", "accepted"}, []string{nodes[3].ID, nodes[3].Order})
+}

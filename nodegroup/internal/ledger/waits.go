@@ -104,6 +104,9 @@ func (p *planner) waitToGrow(target int) Wait {
 func (p *planner) waitToTakeAway(node Node, wish *Wish, earlier Wait) Wait {
 	kind := kindFor(node)
 	switch {
+	case kind == Dismiss && p.inDoubt[node.ID] != nil:
+		// Its machine may have gone by that removal, which then takes the slot too.
+		return p.waitForAnswer(p.inDoubt[node.ID], wish, false)
 	case kind == Dismiss:
 		return Wait{}
 	case earlier.isSet():
