@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,8 @@ func TestChartRefusesValues(t *testing.T) {
 		"{cloudProvider: exoscale, config: {clouds: [{a: b}]}}":        {"either cloudProvider or config"},
 		"{cloudConfigPath: /c, config: {clouds: [{a: b}]}}":            {"not with config"},
 		exoscale + "replicaCount: 2\nextraArgs: {leader-elect: false}": {"needs leader election"},
+		exoscale + "replicaCount: 2\ncustomArgs: [--leader-elect=0]":   {"needs leader election"},
+		exoscale + "customArgs: [--namespace, other]":                  {"--namespace in customArgs cannot be set"},
 		exoscale + "hostNetwork: true":                                 {"hostNetwork"},
 		exoscale + "extraArgs: {nodes_1: '1:2:a', address: ':1'}":      {"extraArgs.nodes_1 cannot be set: use autoscalingGroups", "extraArgs.address"},
 		exoscale + "server: {extraArgs: {listen: ':8086'}}":            {"server.extraArgs.listen cannot be set"},
@@ -79,6 +82,23 @@ image: {pullSecrets: [registry]}
 	assert.Subset(t, pod.Labels, map[string]string{"app.kubernetes.io/name": "nodegroupkit", "team": "infra"})
 	assert.Equal(t, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, pod.Spec.Tolerations)
 	assert.Equal(t, []corev1.LocalObjectReference{{Name: "registry"}}, pod.Spec.ImagePullSecrets)
+}
+
+func TestChartSetsQuickFlags(t *testing.T) {
+	const scan, frequent = "--scan-interval=1s", "--frequent-loops-enabled=true"
+	for values, want := range map[string][]string{
+		"":                                   {scan, frequent},
+		"image: {tag: latest}":               {scan, frequent},
+		"image: {tag: v1.36.1@sha256:0123}":  {scan, frequent},
+		"image: {tag: v1.29.5}":              {scan},
+		"extraArgs: {scan-interval: 10s}":    {frequent, "--scan-interval=10s"},
+		"extraArgs: {scan-interval_1: 10s}":  {frequent, "--scan-interval=10s"},
+		"customArgs: [--scan_interval, 10s]": {frequent, "--scan_interval", "10s"},
+		"extraArgs: {frequent-loops-enabled: false}\ncustomArgs: [--scan-interval=5s]": {"--frequent-loops-enabled=false", "--scan-interval=5s"},
+	} {
+		args := render[appsv1.Deployment](t, "deployment.yaml", exoscale+values, "--kube-version", "v1.32.0").Spec.Template.Spec.Containers[0].Args
+		assert.Equal(t, want, args[slices.Index(args, "--address=:8085")+1:], values)
+	}
 }
 
 func TestChartInsistsOnTheJournalOnlyIfItGrantsIt(t *testing.T) {

@@ -61,7 +61,10 @@ image:
   # Names of Secrets, for both images.
   pullSecrets: []
 # Its flags. To repeat one, add _1, _2 and so on to the name.
+# The chart sets a few that make it react quickly (templates/_quick.tpl), unless you set them.
 extraArgs: {}
+# More of its arguments, as a list: [--scan-interval=10s].
+customArgs: []
 # priority: [patterns of group IDs]. It needs "priority" in extraArgs.expander.
 expanderPriorities: {}
 resources:

@@ -1,7 +1,12 @@
-{{- define "nodegroupkit.autoscaler" -}}
+{{/* The cluster's version without its patch number, such as v1.34. */}}
+{{- define "nodegroupkit.clusterMinor" -}}
 {{- $cluster := semver .Capabilities.KubeVersion.Version -}}
+v{{ $cluster.Major }}.{{ $cluster.Minor }}
+{{- end }}
+
+{{- define "nodegroupkit.autoscaler" -}}
 name: cluster-autoscaler
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default (printf "v%d.%d.0" $cluster.Major $cluster.Minor)) | quote }}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default (printf "%s.0" (include "nodegroupkit.clusterMinor" .))) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 command: [./cluster-autoscaler]
 args:
@@ -9,7 +14,12 @@ args:
   - --cloud-config=/etc/cluster-autoscaler/externalgrpc.yaml
   - --namespace={{ .Release.Namespace }}
   - --address=:8085
-  {{- include "nodegroupkit.flags" .Values.extraArgs | indent 2 }}
+  {{- include "nodegroupkit.quickArgs" . | indent 2 }}
+  {{- range include "nodegroupkit.userArgs" . | fromJsonArray }}
+  {{- range .args }}
+  - {{ quote . }}
+  {{- end }}
+  {{- end }}
 ports:
   - {name: http, containerPort: 8085}
 livenessProbe:

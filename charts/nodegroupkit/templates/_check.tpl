@@ -52,18 +52,16 @@
 {{- end }}
 
 {{- $instead := dict "cloud-provider" "cloudProvider" "cloud" "cloudProvider" "config" "config" "cloud-config" "cloudConfigPath" "nodes" "autoscalingGroups" "node-group-auto-discovery" "autoscalingGroups" "namespace" "the release's namespace" "address" "the chart's ports" "listen" "the chart's ports" "http-listen" "the chart's ports" }}
-{{- range $value, $flags := dict "extraArgs" .extraArgs "server.extraArgs" .server.extraArgs }}
-{{- range $key, $_ := $flags }}
-{{- with splitList "_" $key | first | get $instead }}
-{{- $faults = append $faults (printf "%s.%s cannot be set: use %s" $value $key .) }}
+{{- $flags := include "nodegroupkit.userArgs" $ | fromJsonArray }}
+{{- range $key, $_ := .server.extraArgs }}
+{{- $flags = append $flags (dict "name" (splitList "_" $key | first) "from" (printf "server.extraArgs.%s" $key)) }}
 {{- end }}
+{{- range $flag := $flags }}
+{{- with get $instead $flag.name }}
+{{- $faults = append $faults (printf "%s cannot be set: use %s" $flag.from .) }}
 {{- end }}
 {{- end }}
 
 {{- end }}
 {{- if $faults }}{{ printf "\n- %s" (join "\n- " $faults) | fail }}{{ end }}
-{{- end }}
-
-{{- define "nodegroupkit.noElection" -}}
-{{- if eq (get .Values.extraArgs "leader-elect" | toString | lower) "false" }}true{{ end }}
 {{- end }}

@@ -52,14 +52,14 @@ rules:
     verbs: [create{{ if include "nodegroupkit.usesPriorities" . }}, list, watch{{ end }}]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [{{ get .Values.extraArgs "status-config-map-name" | default "cluster-autoscaler-status" | quote }}]
+    resourceNames: [{{ include "nodegroupkit.userFlag" (list . "status-config-map-name") | default "cluster-autoscaler-status" | quote }}]
     verbs: [get, update, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ get .Values.extraArgs "leader-elect-resource-name" | default "cluster-autoscaler" | quote }}]
+    resourceNames: [{{ include "nodegroupkit.userFlag" (list . "leader-elect-resource-name") | default "cluster-autoscaler" | quote }}]
     verbs: [get, update]
 {{- range $kind := list "ClusterRole" "Role" }}
 ---
