@@ -167,9 +167,9 @@ func (g *Group) findCreated(w *Write) {
 func (g *Group) findRemoved(w *Write) {
 	created := g.recentlyCreated()
 	going := func(s Subject) bool {
-		// A list that is older than the machine lacks it too.
+		// A list that is older than the machine lacks it too. None is, once the removal has had its time.
 		_, listed := g.listed[s.ID]
-		mayBeNewer := !listed && g.traits.Groupless && (created[s.ID] || g.reading.Began.Before(w.At))
+		mayBeNewer := !listed && g.traits.Groupless && g.recent(w) && (created[s.ID] || g.reading.Began.Before(w.At))
 		return !s.WentByItself && !g.listedLive(s.ID) && !mayBeNewer
 	}
 	if !g.traits.Groupless && !g.reached(w, w.From-count(w.Machines, going)) {
