@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"regexp"
 	"sync"
 	"time"
 
@@ -16,6 +17,9 @@ type Options struct {
 	// GPULabel is the label that GPU nodes carry from the moment they register.
 	// The default is [DefaultGPULabel] of the groups' clouds.
 	GPULabel string
+	// PriorityRules are those of the priority expander, which matches them against IDs. A group
+	// whose name matches a rule that its ID does not is given its name as its ID.
+	PriorityRules []*regexp.Regexp
 	// Logger receives what cannot be reported to the autoscaler. By default
 	// nothing is logged.
 	Logger *slog.Logger
@@ -28,6 +32,7 @@ type Adapter struct {
 	// pricer is nil if the client has no prices.
 	pricer   nodegroup.Pricer
 	gpuLabel string
+	rules    []*regexp.Regexp
 	log      *slog.Logger
 
 	// life ends with Close. writes are the give-ups under way, and reads all else
@@ -42,6 +47,10 @@ type Adapter struct {
 	activity
 	// groups are those that are meant for the autoscaler. It is nil until the first list.
 	groups map[string]*group
+	// known holds them by the IDs that the autoscaler knows.
+	known map[string]*group
+	// defaults are the autoscaler's own options, once it has told them.
+	defaults *GroupOptions
 	// clouds holds the name of each cloud that has had such a group.
 	clouds []string
 	// snapshot is the one that the groups were last brought up to.
@@ -60,11 +69,11 @@ type Adapter struct {
 func New(client nodegroup.NodeGroupClient, opts Options) *Adapter {
 	a := &Adapter{
 		client: snapshots.Of(client), snapshot: &nodegroup.Snapshot{},
-		gpuLabel: opts.GPULabel, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		gpuLabel: opts.GPULabel, rules: opts.PriorityRules, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 	}
 	a.pricer, _ = client.(nodegroup.Pricer)
 	a.life, a.end = context.WithCancel(context.Background())
-	a.aged = time.Now()
+	a.aged, a.firstWholeLoop = time.Now(), 1
 	return a
 }
 

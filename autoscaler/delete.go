@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -88,6 +90,9 @@ func (a *Adapter) sortOut(g *group, nodes []*corev1.Node) (*deletion, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.update(g)
+	// The target that the autoscaler is told falls with each refused instance.
+	defer a.describe(g)
+	newestStranger := sync.OnceValue(func() time.Time { return a.newestStranger(a.snapshot) })
 	for _, node := range undrained {
 		id, _ := madeUp(node)
 		m, given := a.given.get(id)
@@ -98,6 +103,7 @@ func (a *Adapter) sortOut(g *group, nodes []*corev1.Node) (*deletion, error) {
 		failed := node.Annotations[madeUpAnnotation] == "create-error"
 		switch {
 		case current == nil || current.State == nodegroup.StateDeleting:
+			g.dropRefused(id)
 			d.gone++
 		case a.expendable(*current):
 			d.spare = append(d.spare, current.ID)
@@ -106,6 +112,8 @@ func (a *Adapter) sortOut(g *group, nodes []*corev1.Node) (*deletion, error) {
 			d.keep(id, "it is not known yet which machines are Nodes")
 		case a.mayBeNode(*current):
 			d.keep(id, "it is a Node, or has the name, ID or address of one")
+		case newestStranger().Add(maxSkew).After(current.Created) && !newestStranger().IsZero():
+			d.keep(id, "a Node that is no older has no known machine, and may be this one")
 		case failed || !given || a.instance(*current).ID != id:
 			d.keep(id, "it has changed since the autoscaler was told of it")
 		case current.ProviderID == "":

@@ -81,7 +81,7 @@ func (a *Adapter) checkGPULabel(g *group, node *corev1.Node) {
 	label := a.currentGPULabel()
 	if _, has := node.Labels[label]; !has {
 		g.unlabelled = true
-		a.log.Warn("a GPU node lacks the GPU label, so the autoscaler may buy another while its driver starts: add the label to the group",
+		a.log.Warn("a GPU node lacks the GPU label, and while it is new it counts as still to come: add the label to the group",
 			"group", g.id, "node", node.Name, "label", label)
 	}
 }

@@ -12,21 +12,25 @@ import (
 
 // Group is a node group as the autoscaler is told of it.
 type Group struct {
+	// ID is the client's ID for it, or its name: see [Options.PriorityRules].
 	ID string
 	// MinSize keeps the autoscaler from draining a node that could not be deleted. It is
 	// raised by the nodes that do not run, and is the target while the group cannot lose
-	// nodes. MaxSize is the target while it cannot grow.
+	// nodes. MaxSize is the target while it cannot grow, or is passed over as sold out.
 	MinSize, MaxSize int
 	// Debug describes the group for the autoscaler's log.
 	Debug string
 }
 
-// group is a group that is offered to the autoscaler. Adapter.mu guards all but its id.
+// group is a group that is offered to the autoscaler. Adapter.mu guards all but its IDs.
 type group struct {
-	id string
+	// id is the client's, and knownAs the autoscaler's.
+	id, knownAs string
 	// seen is the group in the latest snapshot that had it, and running counts its running nodes.
 	seen    *nodegroup.GroupSnapshot
 	running int
+	// young holds the nodes that were young when seen was taken in.
+	young []nodegroup.Node
 	// byID finds the nodes of seen. It is built when it is first needed.
 	byID map[string]*nodegroup.Node
 
@@ -35,13 +39,18 @@ type group struct {
 	told   Group
 	frozen bool
 
+	orders
+	shortage
 	withdrawal
 	model
 }
 
 func (g *group) see(seen *nodegroup.GroupSnapshot) {
-	g.seen, g.running, g.byID = seen, 0, nil
+	g.seen, g.running, g.young, g.byID = seen, 0, nil, nil
 	for i := range seen.Nodes {
+		if isYoung(seen.Nodes[i]) {
+			g.young = append(g.young, seen.Nodes[i])
+		}
 		if seen.Nodes[i].State == nodegroup.StateRunning {
 			g.running++
 		}
@@ -60,26 +69,39 @@ func (g *group) node(id string) *nodegroup.Node {
 	return g.byID[id]
 }
 
-func (g *group) target() int { return max(0, g.seen.TargetSize-len(g.hidden)) }
+func (g *group) target() int { return max(0, g.seen.TargetSize-len(g.hidden)) + len(g.refused) }
 
 // Refresh begins a loop of the autoscaler. It fails only if no cloud has ever
 // answered: otherwise the groups that cannot be read stay as they were last seen.
 func (a *Adapter) Refresh(ctx context.Context) error {
 	a.wake()
+	a.readYoungOrders(ctx)
 	if err := a.list(ctx); err != nil {
 		return err
 	}
+	for _, fetching := range a.beginLoop() {
+		fetching.await(ctx, patience)
+	}
+	return nil
+}
+
+// beginLoop returns the fetches of templates that the loop should wait for.
+func (a *Adapter) beginLoop() (fetches []*task) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.loop++
+	a.loop, a.waitedLookups = a.loop+1, 0
 	a.age(a.groups)
 	a.prices.shapes = nil
+	a.passOverSoldOut()
 	for _, g := range a.groups {
 		a.update(g)
 		a.giveUpIfDue(g)
-		a.prefetchTemplate(g)
+		// Only the template tells that a new Node has a GPU to wait for.
+		if fetching := a.prefetchTemplate(g); fetching != nil && len(g.young) > 0 {
+			fetches = append(fetches, fetching)
+		}
 	}
-	return nil
+	return fetches
 }
 
 // list decides which groups are offered. That holds for a whole loop, because the
@@ -93,33 +115,37 @@ func (a *Adapter) list(ctx context.Context) error {
 		return err
 	}
 
-	offered := map[string]*group{}
+	offered, known := map[string]*group{}, map[string]*group{}
 	for _, seen := range snapshot.Groups {
 		g := a.groups[seen.ID]
-		// A group that has never been read would pass for an empty one.
-		if !seen.Autoscaled || seen.ReadOnly != "" || seen.Err != nil && seen.Observed.IsZero() {
+		if !offerable(seen) {
 			if a.groups == nil || g != nil {
 				a.log.Info("a group is not offered", "group", seen.ID, "name", seen.Name, "autoscaled", seen.Autoscaled, "readOnly", seen.ReadOnly, "error", seen.Err)
 			}
 			continue
 		}
 		if g == nil {
-			g = &group{id: seen.ID, withdrawal: withdrawal{hidden: map[string]bool{}}}
-			a.log.Info("a group is offered", "group", seen.ID, "name", seen.Name, "minSize", seen.MinSize, "maxSize", seen.MaxSize)
+			g = &group{id: seen.ID, knownAs: a.idFor(seen, snapshot), withdrawal: withdrawal{hidden: map[string]bool{}}}
+			a.log.Info("a group is offered", "group", seen.ID, "name", seen.Name, "as", g.knownAs, "minSize", seen.MinSize, "maxSize", seen.MaxSize)
 			if !slices.Contains(a.clouds, seen.Cloud) {
 				a.clouds = append(a.clouds, seen.Cloud)
 			}
 		}
-		offered[g.id] = g
+		offered[g.id], known[g.knownAs] = g, g
 	}
 	for id, g := range a.groups {
 		if offered[id] == nil {
 			g.givingUp.stop()
 		}
 	}
-	a.groups = offered
+	a.groups, a.known = offered, known
 	a.adopt(snapshot)
 	return nil
+}
+
+// offerable leaves out a group that has never been read, which would pass for an empty one.
+func offerable(g *nodegroup.GroupSnapshot) bool {
+	return g.Autoscaled && g.ReadOnly == "" && (g.Err == nil || !g.Observed.IsZero())
 }
 
 // adopt brings every group up to the snapshot, but one that it lacks. a.mu is held.
@@ -154,6 +180,14 @@ func (a *Adapter) describe(g *group) {
 		cannotGrow, cannotShrink = cmp.Or(cannotGrow, why), cmp.Or(cannotShrink, why)
 	}
 
+	g.frozen = cannotGrow != "" && cannotShrink != ""
+	if g.passedOver {
+		cannotGrow = cmp.Or(cannotGrow, "it has lately been sold out, so other groups go first")
+	}
+	if a.optionsMayLapse(g) {
+		cannotShrink = cmp.Or(cannotShrink, "its own options do not hold while a node joins")
+	}
+
 	// Failed nodes that the cloud will not let go of still use up its maximum.
 	maxSize := max(0, seen.MaxSize-len(g.hiddenIn(nodegroup.StateFailed)))
 	minSize := min(seen.MinSize, maxSize)
@@ -171,8 +205,7 @@ func (a *Adapter) describe(g *group) {
 		minSize, maxSize = min(minSize, target), min(maxSize, target)
 		debug += "; cannot grow: " + cannotGrow
 	}
-	g.told = Group{ID: g.id, MinSize: minSize, MaxSize: maxSize, Debug: debug}
-	g.frozen = cannotGrow != "" && cannotShrink != ""
+	g.told = Group{ID: g.knownAs, MinSize: minSize, MaxSize: maxSize, Debug: debug}
 }
 
 // ensureListed notes a call, and lists the groups if it is the first.
@@ -187,14 +220,14 @@ func (a *Adapter) ensureListed(ctx context.Context) error {
 	return a.list(ctx)
 }
 
-// group returns the group with exactly this ID.
+// group returns the group that the autoscaler knows by exactly this ID.
 func (a *Adapter) group(ctx context.Context, id string) (*group, error) {
 	if err := a.ensureListed(ctx); err != nil {
 		return nil, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if g := a.groups[id]; g != nil {
+	if g := a.known[id]; g != nil {
 		return g, nil
 	}
 	return nil, nodegroup.Errorf(nodegroup.ErrNotFound, "no group %q is offered to the autoscaler", id)
@@ -202,7 +235,7 @@ func (a *Adapter) group(ctx context.Context, id string) (*group, error) {
 
 // all returns the groups, ordered by ID. a.mu is held.
 func (a *Adapter) all() []*group {
-	return slices.SortedFunc(maps.Values(a.groups), func(g, h *group) int { return cmp.Compare(g.id, h.id) })
+	return slices.SortedFunc(maps.Values(a.groups), func(g, h *group) int { return cmp.Compare(g.knownAs, h.knownAs) })
 }
 
 // Groups returns the groups that the last [Adapter.Refresh] found, ordered by ID.

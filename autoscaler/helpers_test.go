@@ -177,11 +177,12 @@ func join(t *testing.T, clients ...nodegroup.NodeGroupClient) *multi.Client {
 // oddCloud is a cloud of one group, "pool", that shows whatever a test sets. Its
 // provider IDs are opaque, but for an optional scheme.
 type oddCloud struct {
-	mu       sync.Mutex
-	reading  nodegroup.Reading
-	template nodegroup.Template
-	down     bool
-	removed  []string
+	mu            sync.Mutex
+	reading       nodegroup.Reading
+	template      nodegroup.Template
+	templateCalls int
+	down          bool
+	removed       []string
 	// others are more groups to list. Nothing may write to them.
 	others []nodegroup.Reading
 }
@@ -258,7 +259,7 @@ func (c *oddCloud) Remove(_ context.Context, ids []string) (_ nodegroup.Receipt,
 }
 
 func (c *oddCloud) Template(context.Context) (template nodegroup.Template, _ error) {
-	c.set(func(c *oddCloud) { template = c.template })
+	c.set(func(c *oddCloud) { template, c.templateCalls = c.template, c.templateCalls+1 })
 	return template, nil
 }
 

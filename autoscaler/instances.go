@@ -73,7 +73,7 @@ func (a *Adapter) Instances(ctx context.Context, group string) ([]Instance, erro
 		a.given.put(instance.ID, machineOf(node))
 		instances = append(instances, instance)
 	}
-	return instances, nil
+	return append(instances, g.refused...), nil
 }
 
 // instance translates a node. a.mu is held.

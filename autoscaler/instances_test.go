@@ -152,13 +152,18 @@ func TestLookups(t *testing.T) {
 			cloud, client, pool := scalewayCloud(t, scalewaysim.Face, sim.GroupSpec{Size: 1, Max: 5})
 			c := start(t, wrap(client))
 			cloud.SetLatency(200 * time.Millisecond)
-			cloud.ClearLog()
-			began := time.Now()
-			for range 200 {
-				require.Empty(t, c.groupOf(kubeNode("stranger", scalewaysim.ProviderID(sim.Machine{ServerID: sim.NewID()}))))
+			loop := func() time.Duration {
+				began := time.Now()
+				for range 200 {
+					require.Empty(t, c.groupOf(kubeNode("stranger", scalewaysim.ProviderID(sim.Machine{ServerID: sim.NewID()}))))
+				}
+				assert.Equal(t, pool, c.groupOf(nodeOf(c.instances(pool)[0])))
+				return time.Since(began)
 			}
-			assert.Equal(t, pool, c.groupOf(nodeOf(c.instances(pool)[0])))
-			assert.LessOrEqual(t, time.Since(began), time.Second)
+			assert.LessOrEqual(t, loop(), 2*time.Second, "in a first loop, only a few may wait")
+			c.run(time.Minute)
+			cloud.ClearLog()
+			assert.LessOrEqual(t, loop(), time.Second)
 			c.run(time.Minute)
 			assert.Less(t, len(cloud.Requests(nil)), 20)
 		})

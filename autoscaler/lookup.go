@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -36,15 +37,19 @@ func (a *Adapter) GroupForNode(ctx context.Context, node *corev1.Node) (group Gr
 	if err := a.ensureListed(ctx); err != nil {
 		return Group{}, false, err
 	}
-	id, err := a.groupID(node)
+	a.settleFirstLookup(ctx, node)
+	behind, err := a.machineBehind(node)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// An error abandons the loop, so it is given only if no group could be served anyway.
 	if err != nil && a.allFrozen() {
 		return Group{}, false, err
 	}
-	g := a.groups[id]
-	if g == nil || g.shapeless() {
+	g := a.groups[behind.group]
+	if g == nil {
+		return Group{}, false, a.abandonIfPartial(behind.group)
+	}
+	if _, is := madeUp(node); g.shapeless() || !is && a.hidesUntilLabelled(g, behind) {
 		return Group{}, false, nil
 	}
 	return g.told, true, nil
@@ -60,21 +65,21 @@ func (a *Adapter) allFrozen() bool {
 	return true
 }
 
-// groupID returns the ID of the node's group, or "" if it has none.
-func (a *Adapter) groupID(node *corev1.Node) (string, error) {
+// machineBehind returns the machine or slot that the node stands for, which is zero if it has none.
+func (a *Adapter) machineBehind(node *corev1.Node) (machine, error) {
 	if id, is := madeUp(node); is {
 		a.mu.Lock()
 		m, given := a.given.get(id)
 		a.mu.Unlock()
 		if given {
-			return m.group, nil
+			return m, nil
 		}
 	}
 	found, err := a.locate(node)
 	if errors.Is(err, nodegroup.ErrNotFound) {
-		return "", nil
+		return machine{}, nil
 	}
-	return found.Group, err
+	return machineOf(found), err
 }
 
 // refOf returns the reference to the machine behind a Node of any kind.
@@ -128,7 +133,9 @@ func (a *Adapter) locate(node *corev1.Node) (nodegroup.Node, error) {
 		a.log.Warn("a node is left alone because its machine is in doubt", "node", node.Name, "error", err)
 	}
 	// A Node whose machine has gone keeps it here: that tells it from a foreign one.
-	a.noteLookup(key, earlier)
+	if a.noteLookup(key, earlier); earlier == (machine{}) {
+		a.noteStranger(key)
+	}
 	return nodegroup.Node{}, noMachine(node)
 }
 
@@ -139,7 +146,11 @@ func noMachine(node *corev1.Node) error {
 // register notes that a machine is this Node. a.mu is held.
 func (a *Adapter) register(found nodegroup.Node, node *corev1.Node) {
 	earlier, known := a.registered.get(machineOf(found))
-	a.registered.put(machineOf(found), registration{kubeNode{node.Name, cmp.Or(node.Spec.ProviderID, earlier.providerID)}, a.loop})
+	now := registration{kubeNode{node.Name, cmp.Or(node.Spec.ProviderID, earlier.providerID)}, a.loop, earlier.since, earlier.labelled || a.showsGPU(node)}
+	if !known {
+		now.since = time.Now()
+	}
+	a.registered.put(machineOf(found), now)
 	g := a.groups[found.Group]
 	if g == nil {
 		return

@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ const (
 	// absentLoops is how many loops must pass with no lookup of a Node before it counts
 	// as deleted. The autoscaler looks up every Node in every loop that gets far enough.
 	absentLoops = 30
+	// maxSkew is how far a cloud's clock may be from ours.
+	maxSkew = time.Minute
 )
 
 // machine names a node across clouds, whose IDs may be alike.
@@ -31,6 +34,15 @@ type kubeNode struct{ name, providerID string }
 type registration struct {
 	kubeNode
 	loop int
+	// since is when it was first seen, and labelled whether it has the GPU label or a GPU.
+	since    time.Time
+	labelled bool
+}
+
+// stranger is a Node that has never had a machine: when it was first seen, and the last loop in which it was.
+type stranger struct {
+	since time.Time
+	loop  int
 }
 
 // memory is what the cloud cannot tell.
@@ -44,8 +56,9 @@ type memory struct {
 	// given holds the machine or slot behind each instance ID that was handed out.
 	given recent[string, machine]
 	// lookups holds the machine that each Node was last found as, which is zero for a foreign Node.
-	lookups recent[kubeNode, machine]
-	aged    time.Time
+	lookups   recent[kubeNode, machine]
+	strangers recent[kubeNode, stranger]
+	aged      time.Time
 }
 
 // age forgets what has not been used for a generation or two, but never that a machine
@@ -59,6 +72,7 @@ func (m *memory) age(groups map[string]*group) {
 	m.unmatched.age()
 	m.given.age()
 	m.lookups.age()
+	m.strangers.age()
 	for _, g := range groups {
 		for _, node := range g.seen.Nodes {
 			m.registered.get(machineOf(node))
@@ -79,6 +93,38 @@ func (m *memory) noteLookup(node kubeNode, found machine) {
 		m.lookups.age()
 	}
 	m.lookups.put(node, found)
+	delete(m.strangers.young, node)
+	delete(m.strangers.old, node)
+}
+
+func (m *memory) noteStranger(node kubeNode) {
+	if len(m.strangers.young) >= maxLookups {
+		m.strangers.age()
+	}
+	earlier, _ := m.strangers.get(node)
+	m.strangers.put(node, stranger{cmp.Or(earlier.since, time.Now()), m.loop})
+}
+
+// newestStranger returns when the last Node turned up that no machine is or resembles, or zero.
+// Any machine that was there by then may be that Node.
+func (m *memory) newestStranger(snapshot *nodegroup.Snapshot) (newest time.Time) {
+	machines := map[string]bool{}
+	for _, g := range snapshot.Groups {
+		for _, node := range g.Nodes {
+			for _, mark := range marksOf(node) {
+				machines[mark] = true
+			}
+		}
+	}
+	for _, strangers := range []map[kubeNode]stranger{m.strangers.young, m.strangers.old} {
+		for node, seen := range strangers {
+			resembles := slices.ContainsFunc(node.marks(), func(mark string) bool { return machines[mark] })
+			if !resembles && m.loop-seen.loop < absentLoops && seen.since.After(newest) {
+				newest = seen.since
+			}
+		}
+	}
+	return newest
 }
 
 // noteUnmatched remembers a Node that is foreign, ambiguous, or looked up in an outage.
@@ -86,9 +132,8 @@ func (m *memory) noteUnmatched(node kubeNode) {
 	if len(m.unmatched.young) >= maxLookups {
 		m.unmatched.age()
 	}
-	host, _, _ := strings.Cut(node.name, ".")
-	for _, name := range []string{node.name, host, node.providerID} {
-		m.unmatched.put(mark(name), m.loop)
+	for _, mark := range node.marks() {
+		m.unmatched.put(mark, m.loop)
 	}
 }
 
@@ -100,18 +145,34 @@ func (m *memory) mayBeNode(node nodegroup.Node) bool {
 	if registered && m.loop-seen.loop < absentLoops {
 		return true
 	}
-	names := []string{node.ID, node.ProviderID, node.Name, seen.name}
-	for _, address := range node.Addresses {
-		names = append(names, address.String())
-	}
-	return slices.ContainsFunc(names, func(name string) bool {
-		loop, known := m.unmatched.get(mark(name))
-		return name != "" && known && m.loop-loop < absentLoops
+	return slices.ContainsFunc(append(marksOf(node), marks(seen.name)...), func(mark string) bool {
+		loop, known := m.unmatched.get(mark)
+		return known && m.loop-loop < absentLoops
 	})
 }
 
-// mark strips a name or ID of what spellings differ in: case, scheme and path.
-func mark(name string) string { return strings.ToLower(name[strings.LastIndexByte(name, '/')+1:]) }
+func (n kubeNode) marks() []string {
+	host, _, _ := strings.Cut(n.name, ".")
+	return marks(n.name, host, n.providerID)
+}
+
+func marksOf(node nodegroup.Node) []string {
+	names := []string{node.ID, node.ProviderID, node.Name}
+	for _, address := range node.Addresses {
+		names = append(names, address.String())
+	}
+	return marks(names...)
+}
+
+// marks strips names and IDs of what spellings differ in: case, scheme and path.
+func marks(names ...string) (stripped []string) {
+	for _, name := range names {
+		if name != "" {
+			stripped = append(stripped, strings.ToLower(name[strings.LastIndexByte(name, '/')+1:]))
+		}
+	}
+	return stripped
+}
 
 // recent is a map whose entries last until it has aged twice since their last use.
 type recent[K comparable, V any] struct{ young, old map[K]V }

@@ -28,6 +28,9 @@ type activity struct {
 	woke, called time.Time
 	// catchUp is the refresh that began at woke.
 	catchUp *task
+	// firstWholeLoop is the first loop that is not known to have lacked a group, and waitedLookups
+	// counts the lookups of this loop that have waited for the cloud.
+	firstWholeLoop, waitedLookups int
 }
 
 // Polling reports whether the adapter has been called lately, and so keeps the

@@ -44,11 +44,13 @@ func (a *Adapter) NodePrice(ctx context.Context, node *corev1.Node, start, end t
 	if err != nil {
 		return 0, err
 	}
-	id := modelled(node, shapes)
+	id := a.modelled(node)
 	if id == "" {
-		if id, err = a.groupID(node); err != nil {
+		behind, err := a.machineBehind(node)
+		if err != nil {
 			return 0, err
 		}
+		id = behind.group
 	}
 	shape, known := shapes[id]
 	if !known {
@@ -62,11 +64,13 @@ func (a *Adapter) NodePrice(ctx context.Context, node *corev1.Node, start, end t
 
 // modelled returns the ID of the group that the node simulates, if it does. One ID
 // may be the start of another, so the longest wins.
-func modelled(node *corev1.Node, shapes map[string]shape) string {
+func (a *Adapter) modelled(node *corev1.Node) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	name, is := strings.CutPrefix(node.Name, modelPrefix)
 	for end := strings.LastIndexByte(name, '-'); is && end > 0; end = strings.LastIndexByte(name[:end], '-') {
-		if _, known := shapes[name[:end]]; known {
-			return name[:end]
+		if g := a.known[name[:end]]; g != nil {
+			return g.id
 		}
 	}
 	return ""

@@ -14,6 +14,9 @@ import (
 // If the cloud's reply is lost, it succeeds: an error would have the autoscaler buy
 // the same nodes in another group. The client counts the slots until the cloud shows
 // them, and fails them if it does not.
+//
+// It also succeeds if the cloud refuses for stock or quota. The missing nodes are then failed
+// instances, which the autoscaler acts on at once.
 func (a *Adapter) IncreaseSize(ctx context.Context, group string, delta int) error {
 	if delta <= 0 {
 		return nodegroup.Errorf(nodegroup.ErrInvalid, "an increase must be above 0, not %d", delta)
@@ -22,13 +25,19 @@ func (a *Adapter) IncreaseSize(ctx context.Context, group string, delta int) err
 	if err != nil {
 		return err
 	}
+	delta -= a.countUnasked(g, delta)
 	slots := a.takeBack(ctx, g, delta)
-	if len(slots) == delta {
+	if delta -= len(slots); delta == 0 {
 		return nil
 	}
-	_, err = a.client.Resize(ctx, g.id, nodegroup.By(delta-len(slots)))
+	resized, err := a.client.Resize(ctx, g.id, nodegroup.By(delta))
+	a.noteOrder(g, resized.Order)
 	if errors.Is(err, nodegroup.ErrOutcomeUnknown) {
 		a.log.Warn("an increase may have been applied, and is counted until the cloud shows", "group", g.id, "error", err)
+		return nil
+	}
+	if failure, is := shortageIn(err); is {
+		a.showRefused(g, delta-max(0, resized.To-resized.From), failure)
 		return nil
 	}
 	if err != nil && len(slots) > 0 {
@@ -55,6 +64,8 @@ func (a *Adapter) DecreaseTargetSize(ctx context.Context, group string, delta in
 	var failed, unfilled []string
 	var creating []nodegroup.NodeRef
 	a.mu.Lock()
+	refused := min(-delta, len(g.refused))
+	g.refused, delta = g.refused[refused:], delta+refused
 	a.update(g)
 	for _, node := range g.seen.Nodes {
 		switch spare := !g.hidden[node.ID] && a.expendable(node); {
@@ -71,7 +82,7 @@ func (a *Adapter) DecreaseTargetSize(ctx context.Context, group string, delta in
 	// The autoscaler would delete any failed node that stayed, and so lower the target twice.
 	spare := slices.Concat(failed, unfilled)
 	spare = spare[:min(-delta, len(spare))]
-	if cancelled := a.cancelOrders(ctx, g, creating, -delta-len(spare)); cancelled+len(spare) == 0 {
+	if cancelled := a.cancelOrders(ctx, g, creating, -delta-len(spare)); refused+cancelled+len(spare) == 0 {
 		return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "each node of group %s may have booted", g.id)
 	}
 	a.withdraw(ctx, g, spare)

@@ -20,11 +20,10 @@ import (
 )
 
 func TestIncreaseSize(t *testing.T) {
-	bubble(t, "refuses what cannot be meant or had", func(t *testing.T) {
-		cloud, client := fakeCloud(t, fake.Config{Shortage: fake.RefusedResize, Groups: []fake.Group{{Name: "pool", Size: 1, MaxSize: 3}}})
-		cloud.SetStock("pool", 0)
+	bubble(t, "refuses what cannot be meant", func(t *testing.T) {
+		_, client := fakeCloud(t, fake.Config{Groups: []fake.Group{{Name: "pool", Size: 1, MaxSize: 3}}})
 		c := start(t, client)
-		for delta, want := range map[int]error{0: nodegroup.ErrInvalid, -1: nodegroup.ErrInvalid, 3: nodegroup.ErrOutOfBounds, 1: nodegroup.ErrNoCapacity} {
+		for delta, want := range map[int]error{0: nodegroup.ErrInvalid, -1: nodegroup.ErrInvalid, 3: nodegroup.ErrOutOfBounds} {
 			require.ErrorIs(t, c.IncreaseSize(t.Context(), "pool", delta), want)
 		}
 		for _, delta := range []int{0, 1} {

@@ -11,8 +11,13 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
 )
 
-// templateRetry spaces out the tries to get a template that is missing.
-const templateRetry = 30 * time.Second
+// The tries to get a missing template are spaced out ever more. An empty group cannot grow
+// without one, so its tries stay closer.
+const (
+	firstTemplateRetry = 30 * time.Second
+	emptyTemplateRetry = 2 * time.Minute
+	lastTemplateRetry  = time.Hour
+)
 
 // model is what is known of a group's new nodes.
 type model struct {
@@ -21,6 +26,7 @@ type model struct {
 	templateErr error
 	fetching    *task
 	fetched     time.Time
+	retryAfter  time.Duration
 	// unlabelled and unpriced are set once the lack of a GPU label or price has been logged.
 	unlabelled, unpriced bool
 }
@@ -42,7 +48,7 @@ func (a *Adapter) TemplateNode(ctx context.Context, group string) (*corev1.Node,
 	if err != nil {
 		return nil, err
 	}
-	node := kube.Node(modelPrefix+g.id+"-0", template)
+	node := kube.Node(modelPrefix+g.knownAs+"-0", template)
 	if label := a.GPULabel(ctx); template.Capacity.GPUs > 0 && node.Labels[label] == "" {
 		node.Labels[label] = gpuLabelValue(label, template)
 	}
@@ -90,14 +96,19 @@ func (a *Adapter) fetchTemplate(ctx context.Context, g *group) (nodegroup.Templa
 	return *g.template, nil
 }
 
-// prefetchTemplate gets a missing template before the autoscaler asks. a.mu is held.
-func (a *Adapter) prefetchTemplate(g *group) {
-	if g.template != nil || g.fetching.running() || time.Since(g.fetched) < templateRetry {
-		return
+// prefetchTemplate gets a missing template before the autoscaler asks, and returns that task if
+// it has just started it. a.mu is held.
+func (a *Adapter) prefetchTemplate(g *group) *task {
+	if g.shapeless() {
+		g.retryAfter = min(g.retryAfter, emptyTemplateRetry)
 	}
-	g.fetched = time.Now()
+	if g.template != nil || g.fetching.running() || time.Since(g.fetched) < g.retryAfter {
+		return nil
+	}
+	g.fetched, g.retryAfter = time.Now(), min(max(2*g.retryAfter, firstTemplateRetry), lastTemplateRetry)
 	g.fetching = a.start(&a.reads, func(ctx context.Context) {
 		// The group keeps the result.
 		_, _ = a.fetchTemplate(ctx, g)
 	})
+	return g.fetching
 }

@@ -46,6 +46,12 @@ func TestTemplateNode(t *testing.T) {
 		c.run(time.Minute)
 		assert.Contains(t, c.bounds(), "pool")
 	})
+	bubble(t, "that cannot be had is asked for ever less often", func(t *testing.T) {
+		cloud, client := newOddCloud(t, machine("a", "a", nodegroup.StateRunning))
+		cloud.set(func(c *oddCloud) { c.template = nodegroup.Template{} })
+		start(t, client).run(time.Hour)
+		cloud.set(func(c *oddCloud) { assert.Equal(t, 7, c.templateCalls) })
+	})
 	bubble(t, "is not needed by a group with a live node", func(t *testing.T) {
 		cloud, client := newOddCloud(t, machine("a", "a", nodegroup.StateRunning))
 		cloud.set(func(c *oddCloud) { c.template = nodegroup.Template{} })

@@ -121,3 +121,21 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAutoscalingOptions(t *testing.T) {
+	with := func(options string) string {
+		return "clouds:\n- scaleway: {}\n  groups:\n    workers:\n      autoscaling: {" + options + "}\n"
+	}
+	for options, says := range map[string]string{
+		"scaleDownUnneededTime: 600":        "autoscaling.scaleDownUnneededTime: it must be a time",
+		"scaleDownUnneededTime: 10 minutes": "autoscaling.scaleDownUnneededTime: it must be a time",
+		"scaleDownUnreadyTime: -1m":         "autoscaling: a time cannot be negative",
+		"scaleDownUtilizationThreshold: 50": "autoscaling: a utilization threshold is from 0 to 1",
+		"maxNodeProvisionTime: 0s":          "autoscaling: maxNodeProvisionTime is at least 1m",
+	} {
+		_, err := Parse([]byte(with(options)))
+		assert.ErrorContains(t, err, says)
+	}
+	_, err := Parse([]byte(with("scaleDownUnneededTime: 1h30m, scaleDownGPUUtilizationThreshold: 0, ignoreDaemonSetsUtilization: true")))
+	assert.NoError(t, err)
+}

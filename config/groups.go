@@ -16,10 +16,11 @@ import (
 
 // groupSettings is what the file can say about a group of any cloud.
 type groupSettings struct {
-	MinSize  *int              `yaml:"minSize"`
-	MaxSize  *int              `yaml:"maxSize"`
-	Price    *priceSettings    `yaml:"price"`
-	Template *templateSettings `yaml:"template"`
+	MinSize     *int                   `yaml:"minSize"`
+	MaxSize     *int                   `yaml:"maxSize"`
+	Price       *priceSettings         `yaml:"price"`
+	Template    *templateSettings      `yaml:"template"`
+	Autoscaling *nodegroup.Autoscaling `yaml:"autoscaling"`
 }
 
 type priceSettings struct {
@@ -69,6 +70,12 @@ func (g groupSettings) options(at yamlfile.Place, name string) (opts []nodegroup
 			return nil, at.In("price").Errorf("it needs a perHour above 0, and a currency")
 		}
 		opts = append(opts, nodegroup.WithPrice(name, price))
+	}
+	if g.Autoscaling != nil {
+		if err := g.Autoscaling.Validate(); err != nil {
+			return nil, at.In("autoscaling").Errorf("%v", err)
+		}
+		opts = append(opts, nodegroup.WithAutoscaling(name, *g.Autoscaling))
 	}
 	if g.Template == nil {
 		return opts, nil

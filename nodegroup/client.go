@@ -29,6 +29,8 @@ type Client struct {
 	clock atomic.Uint64
 	// listTurn is held for the one list in flight.
 	listTurn turn
+	// listCost is how many requests the last list took.
+	listCost atomic.Int64
 	// wake tells Run that its next refresh may be due sooner.
 	wake chan struct{}
 
@@ -53,9 +55,10 @@ type Client struct {
 	listErr    *Error
 	listFailed stamp
 	misses     misses
-	// moving counts the groups that are in motion, and runners the calls of Run.
-	moving, runners int
-	shortages       shortages
+	// moving holds the groups that are in motion, and runners counts the calls of Run.
+	moving    map[*groupState]bool
+	runners   int
+	shortages shortages
 	// failures wait here to be observed outside the lock.
 	failures []Node
 }
@@ -111,6 +114,7 @@ func New(connect func(transport.Config) (Driver, error), opts ...Option) (*Clien
 		listTurn: newTurn(),
 		wake:     make(chan struct{}, 1),
 		groups:   map[string]*groupState{},
+		moving:   map[*groupState]bool{},
 		nodes:    newIndex(),
 		journal:  journal,
 

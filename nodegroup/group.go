@@ -24,6 +24,9 @@ type Group struct {
 	// so, or it was given bounds with [WithBounds].
 	Autoscaled bool `json:"autoscaled"`
 
+	// Autoscaling is what [WithAutoscaling] has set, or nil. It is shared.
+	Autoscaling *Autoscaling `json:"-"`
+
 	// ReadOnly, if not empty, is why the group is never changed.
 	ReadOnly string `json:"readOnly,omitempty"`
 	// CannotGrow, if not empty, is why the group cannot grow just now.
@@ -31,6 +34,10 @@ type Group struct {
 	// CannotShrink, if not empty, is why the group cannot lose nodes just now.
 	// Check it before draining a node.
 	CannotShrink string `json:"cannotShrink,omitempty"`
+
+	// SoldOutUntil, while it is ahead, says that all of the group's offers have lately run
+	// out. That is a reason to try it last, and not to rule it out.
+	SoldOutUntil time.Time `json:"soldOutUntil,omitzero"`
 
 	// Observed is when the cloud was last read for this group.
 	Observed time.Time `json:"observed"`

@@ -62,6 +62,7 @@ type NodeGroupClient interface { //nolint:revive // Client is the implementation
 
 // GroupRefresher can read one group, which costs fewer requests than a refresh.
 type GroupRefresher interface {
-	// RefreshGroup is [NodeGroupClient.Refresh] for one group.
+	// RefreshGroup is [NodeGroupClient.Refresh] for one group. Such reads wait rather than
+	// take more than a quarter of the rate limit.
 	RefreshGroup(ctx context.Context, group string) error
 }

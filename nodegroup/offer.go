@@ -142,7 +142,24 @@ func (g *groupState) noteShortage(offer Offer, until time.Time) {
 	maps.DeleteFunc(g.c.shortages, func(_ shortage, until time.Time) bool { return time.Until(until) <= 0 })
 	if key := g.shortageOf(offer); until.After(g.c.shortages[key]) {
 		g.c.shortages[key] = until
+		g.c.shortagesChanged()
 	}
+}
+
+func (c *Client) shortagesChanged() {
+	for _, g := range c.sorted {
+		g.changed()
+	}
+}
+
+// soldOutUntil returns when the first of the group's offers no longer counts as sold out.
+func (g *groupState) soldOutUntil() (first time.Time) {
+	for i, offer := range g.offers() {
+		if until := g.c.shortages[g.shortageOf(offer)]; i == 0 || until.Before(first) {
+			first = until
+		}
+	}
+	return first
 }
 
 // noteFailedNode remembers the shortage that a node has failed of, if it has.
@@ -162,13 +179,19 @@ func (g *groupState) noteFailedNode(node *Node) {
 	}
 }
 
-// noteRefusals remembers what has run out during a growth with these offers.
-func (g *groupState) noteRefusals(offers []Quote, receipt Receipt, failure *Error) {
+// noteStock remembers what has run out during a growth with these offers, and forgets that
+// of the one that the cloud has accepted.
+func (g *groupState) noteStock(offers []Quote, receipt Receipt, failure *Error) {
 	soldOut := receipt.SoldOut
 	if failure != nil && failure.failure().Reason.isShortage() {
 		for _, quote := range offers {
 			soldOut = append(slices.Clip(soldOut), quote.Offer)
 		}
+	}
+	bought := slices.IndexFunc(offers, func(quote Quote) bool { return !slices.Contains(soldOut, quote.Offer) })
+	if failure == nil && bought >= 0 && offers[bought].SoldOut {
+		delete(g.c.shortages, g.shortageOf(offers[bought].Offer))
+		g.c.shortagesChanged()
 	}
 	for _, offer := range soldOut {
 		g.noteShortage(offer, time.Now().Add(refusalMemory))

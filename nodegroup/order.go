@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/pace"
+	"github.com/nodegroupkit/nodegroupkit/internal/pace"
 )
 
 // Order is a growth that can be followed. It can be stored, and is good in any process

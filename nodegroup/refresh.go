@@ -5,9 +5,11 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 // Refresh implements [NodeGroupClient].
@@ -40,8 +42,9 @@ func (g *groupState) refresh(ctx context.Context, asked stamp) error {
 	if done {
 		return nil
 	}
+	ctx = transport.WithPolling(ctx)
 	op, began := operation.poll(ctx), c.now()
-	reading, err := handle.Read(ctx)
+	reading, err := handle.Read(countRequests(ctx, &g.readCost))
 	if err = cmp.Or(err, reading.Err); err != nil {
 		return err
 	}
@@ -53,6 +56,12 @@ func (g *groupState) refresh(ctx context.Context, asked stamp) error {
 	c.unlock()
 	c.withJournal(ctx, []*groupState{g}, (*groupState).saveFindings)
 	return nil
+}
+
+// countRequests has count start from 0, and follow the requests that are made with the context.
+func countRequests(ctx context.Context, count *atomic.Int64) context.Context {
+	count.Store(0)
+	return transport.WithSending(ctx, func() { count.Add(1) })
 }
 
 // observeAlone takes in a reading of this one group. Client.mu is held.
@@ -77,12 +86,22 @@ func (c *Client) ensureFresh(ctx context.Context) error {
 	return c.refresh(ctx, listed)
 }
 
+// maxAge is how long a list is good for.
 func (c *Client) maxAge() time.Duration {
 	// Keys that came too late for the last list may lead the driver to a new group.
-	if c.moving > 0 || len(c.misses.sought) > 0 {
+	if len(c.misses.sought) > 0 || len(c.moving) > 0 && (c.runners == 0 || !c.cheaperOneByOne()) {
 		return c.opts.movingAge
 	}
 	return c.opts.settledAge
+}
+
+// cheaperOneByOne reports whether the groups in motion take fewer requests than a list.
+func (c *Client) cheaperOneByOne() bool {
+	var cost int64
+	for g := range c.moving {
+		cost += max(1, g.readCost.Load())
+	}
+	return cost < c.listCost.Load()
 }
 
 // refresh makes the snapshot one that began after the given tick. Callers queue:
@@ -118,7 +137,7 @@ func (c *Client) list(ctx context.Context) error {
 	}
 	c.mu.RUnlock()
 
-	readings, err := c.driver.List(ctx, hints)
+	readings, err := c.driver.List(countRequests(ctx, &c.listCost), hints)
 	if err == nil && slices.ContainsFunc(readings, func(r Reading) bool { return r.Handle == nil }) {
 		err = Errorf(ErrInvalid, "the driver lists a group without a handle")
 	}

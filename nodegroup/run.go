@@ -18,14 +18,7 @@ func (c *Client) Run(ctx context.Context) {
 	sweeping := newTurn()
 
 	for ctx.Err() == nil {
-		wait, after := c.nextRefresh()
-		if wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-c.wake:
-			case <-ctx.Done():
-			}
-		} else if err := c.refresh(ctx, after); err != nil {
+		if err := c.readWhenDue(ctx); err != nil {
 			if ctx.Err() == nil {
 				c.log.Warn("refresh failed", "error", classify(err))
 			}
@@ -38,6 +31,46 @@ func (c *Client) Run(ctx context.Context) {
 			})
 		}
 	}
+}
+
+// readWhenDue makes the list or the read of one group that is due, or else waits for that.
+func (c *Client) readWhenDue(ctx context.Context) error {
+	wait, after := c.nextRefresh()
+	if wait <= 0 {
+		return c.refresh(ctx, after)
+	}
+	if g, left := c.nextInMotion(); left > 0 {
+		wait = min(wait, left)
+	} else if g != nil {
+		asked := c.now()
+		if g.refresh(ctx, asked) == nil {
+			return nil
+		}
+		// A list shows whether the group has gone or the cloud is down.
+		return c.refresh(ctx, asked.tick)
+	}
+	select {
+	case <-time.After(wait):
+	case <-c.wake:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// nextInMotion returns the moving group that was read longest ago, and how long its reading is
+// good for. It returns nil if lists see to those groups.
+func (c *Client) nextInMotion() (next *groupState, left time.Duration) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.listErr != nil || !c.cheaperOneByOne() {
+		return nil, 0
+	}
+	for g := range c.moving {
+		if next == nil || g.readEnded.Before(next.readEnded) {
+			next, left = g, c.opts.movingAge-time.Since(g.readEnded)
+		}
+	}
+	return next, left
 }
 
 func (c *Client) countRunner(delta int) {

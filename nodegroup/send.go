@@ -120,7 +120,7 @@ func (r *round) sendRequest(req *request) {
 	defer r.c.unlock()
 	req.receipt, req.failure, req.reply, r.answeredSince = receipt, failure, ledger.Refused, true
 	if r.write.Kind == ledger.Grow {
-		r.noteRefusals(r.offered, receipt, failure)
+		r.noteStock(r.offered, receipt, failure)
 	}
 	switch gone := failure != nil && failure.Is(ErrNotFound); {
 	case failure == nil:

@@ -11,10 +11,11 @@ import (
 
 // groupOptions is one option for the group of that name. Later ones win.
 type groupOptions struct {
-	name     string
-	bounds   *bounds
-	template *Template
-	price    *Price
+	name        string
+	bounds      *bounds
+	template    *Template
+	price       *Price
+	autoscaling *Autoscaling
 	// matched says that bounds have found a group, in any client that was given them.
 	matched *atomic.Bool
 }
@@ -31,6 +32,7 @@ func (o *options) addGroup(group groupOptions) error {
 
 func (o *groupOptions) add(more groupOptions) {
 	o.bounds, o.price = cmp.Or(more.bounds, o.bounds), cmp.Or(more.price, o.price)
+	o.autoscaling = cmp.Or(more.autoscaling, o.autoscaling)
 	if o.template != nil && more.template != nil {
 		more.template = new(o.template.Merge(*more.template))
 	}

@@ -72,7 +72,7 @@ func (g *groupState) describe() Group {
 	group.Aliases = slices.Clone(group.Aliases)
 	group.MinSize, group.MaxSize = limits.Min, limits.Max
 	group.Autoscaled = group.Autoscaled || g.settings.bounds != nil
-	group.ReadOnly = g.readOnly()
+	group.ReadOnly, group.Autoscaling, group.SoldOutUntil = g.readOnly(), g.settings.autoscaling, g.soldOutUntil()
 	outage := ""
 	if failure := g.readFailure(); failure != nil {
 		group.Err, outage = g.c.report("refresh", g.id, failure), "the last refresh failed: "+failure.Error()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/ledger"
@@ -22,6 +23,8 @@ type groupState struct {
 	journalTurn turn
 	// readTurn is held for the one call of RefreshGroup that reads.
 	readTurn turn
+	// readCost is how many requests the last such read took.
+	readCost atomic.Int64
 
 	// Client.mu guards the rest.
 	ledger ledger.Group
@@ -33,6 +36,8 @@ type groupState struct {
 	// reading is the driver's, and read the tick at which it began.
 	reading Reading
 	read    uint64
+	// readEnded is when the last attempt to read it ended.
+	readEnded time.Time
 	// readErr is why the last list could not read this one group.
 	readErr *Error
 	gone    bool
@@ -45,7 +50,6 @@ type groupState struct {
 	group    Group
 	nodes    []Node
 	entries  []*indexedNode
-	moving   bool
 	snapshot *GroupSnapshot
 
 	queue     queue
@@ -107,13 +111,13 @@ func (g *groupState) observe(reading Reading, began stamp, op ledger.Operation) 
 	}
 	g.ledger, g.read, g.readErr = g.ledger.Observe(observed, time.Now()), began.tick, nil
 	g.setReading(reading)
-	g.group.Observed = began.time
+	g.group.Observed, g.readEnded = began.time, time.Now()
 	g.publish()
 }
 
 // markUnreadable notes a group that a list has, but could not read.
 func (g *groupState) markUnreadable(reading Reading) {
-	g.readErr = classify(reading.Err)
+	g.readErr, g.readEnded = classify(reading.Err), time.Now()
 	if g.gone {
 		// The ledger's nodes still point into the machines that it last saw.
 		reading.Machines = g.reading.Machines
@@ -205,13 +209,10 @@ func failureOf(f ledger.Failure) Failure {
 }
 
 func (g *groupState) setMoving(moving bool) {
-	if moving == g.moving {
-		return
-	}
-	if g.moving = moving; moving {
-		g.c.moving++
+	if !moving {
+		delete(g.c.moving, g)
+	} else if !g.c.moving[g] {
+		g.c.moving[g] = true
 		g.c.nudge()
-	} else {
-		g.c.moving--
 	}
 }

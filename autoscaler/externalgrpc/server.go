@@ -83,7 +83,9 @@ func (s server) delete(ctx context.Context, request *wire.DeleteRequest) (*wire.
 	return &wire.Empty{}, s.adapter.DeleteNodes(ctx, request.GetId(), nodes)
 }
 
+// gpuLabel is asked once by each autoscaler process, in its first loop.
 func (s server) gpuLabel(ctx context.Context, _ *wire.Empty) (*wire.GPULabelReply, error) {
+	s.adapter.Restarted()
 	return &wire.GPULabelReply{Label: s.adapter.GPULabel(ctx)}, nil
 }
 

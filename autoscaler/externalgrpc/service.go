@@ -29,9 +29,6 @@ const (
 
 // Register adds the service to a gRPC server. Whoever can call it can delete machines,
 // so listen on loopback or require client certificates.
-//
-// NodeGroupGetOptions is left unimplemented: any answer would zero each option that
-// the protocol has no field for.
 func Register(registrar grpc.ServiceRegistrar, adapter *autoscaler.Adapter) {
 	s := server{adapter}
 	registrar.RegisterService(&grpc.ServiceDesc{
@@ -44,6 +41,7 @@ func Register(registrar grpc.ServiceRegistrar, adapter *autoscaler.Adapter) {
 			method("NodeGroupTargetSize", s.targetSize),
 			method("NodeGroupNodes", s.instances),
 			method("NodeGroupTemplateNodeInfo", s.template),
+			method("NodeGroupGetOptions", s.options),
 			method("NodeGroupIncreaseSize", write(s.increase)),
 			method("NodeGroupDecreaseTargetSize", write(s.decrease)),
 			method("NodeGroupDeleteNodes", write(s.delete)),

@@ -168,7 +168,7 @@ func TestRefusals(t *testing.T) {
 			request message
 			want    codes.Code
 		}{
-			{"NodeGroupGetOptions", pool, codes.Unimplemented},
+			{"NodeGroupGetOptions", empty.bytes(1, "other"), codes.NotFound},
 			{"NodeGroupTargetSize", empty.bytes(1, "other"), codes.NotFound},
 			{"NodeGroupNodes", empty, codes.NotFound},
 			{"NodeGroupIncreaseSize", empty.int(1, math.MaxInt32).bytes(2, "pool"), codes.OutOfRange},
@@ -182,6 +182,25 @@ func TestRefusals(t *testing.T) {
 			assert.Equal(t, test.want, code, test.method)
 		}
 		assert.Empty(t, cloud.Calls(fake.OpGrow, fake.OpShrink, fake.OpRemove))
+	})
+}
+
+func TestOptionsInOldAndNewFields(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Config{Groups: []fake.Group{{Name: "own", MaxSize: 1}, {Name: "plain", MaxSize: 1}}})
+		client, err := cloud.Client(nodegroup.WithAutoscaling("own", nodegroup.Autoscaling{ScaleDownUnneededTime: new(time.Minute)}))
+		require.NoError(t, err)
+		c := serve(t, client)
+		thresholds := empty.double(1, 0.5).double(2, 0.25)
+		nanoseconds := func(d time.Duration) message { return empty.int(1, int64(d)) }
+		old := thresholds.bytes(3, nanoseconds(10*time.Minute)).bytes(4, nanoseconds(20*time.Minute)).bytes(5, nanoseconds(15*time.Minute)).int(7, 1)
+		current := thresholds.int(7, 1).bytes(8, empty.int(1, 600)).bytes(9, empty.int(1, 1200)).bytes(10, empty.int(1, 900))
+		want := thresholds.bytes(3, nanoseconds(time.Minute)).bytes(4, nanoseconds(20*time.Minute)).bytes(5, nanoseconds(15*time.Minute)).
+			int(7, 1).bytes(8, empty.int(1, 60)).bytes(9, empty.int(1, 1200)).bytes(10, empty.int(1, 900))
+		for _, defaults := range []message{old, current} {
+			assert.Equal(t, empty.bytes(1, want), c.ok("NodeGroupGetOptions", empty.bytes(1, "own").bytes(2, defaults)))
+			assert.Equal(t, empty, c.ok("NodeGroupGetOptions", empty.bytes(1, "plain").bytes(2, defaults)))
+		}
 	})
 }
 
@@ -222,13 +241,15 @@ func TestSlowCloudWithinTheDefaultTimeout(t *testing.T) {
 
 		c.ok("NodeGroupIncreaseSize", increase)
 		cloud.SetLatency(4 * time.Second)
+		var waited time.Duration
 		for range 20 {
 			began := time.Now()
 			c.ok("Refresh", empty)
 			assert.Equal(t, empty.int(1, 3), c.ok("NodeGroupTargetSize", empty.bytes(1, id)))
-			assert.Zero(t, time.Since(began), "a read waited for the cloud")
+			waited += time.Since(began)
 			time.Sleep(10 * time.Second)
 		}
+		assert.LessOrEqual(t, waited, 500*time.Millisecond, "more than the first loop after the order waited for the cloud")
 		assert.Len(t, cloud.Requests(sim.Writes), 1)
 	})
 }

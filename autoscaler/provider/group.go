@@ -78,7 +78,16 @@ func (g *group) TemplateNodeInfo(ctx context.Context) (*framework.NodeInfo, erro
 	return framework.NewNodeInfo(node, nil), nil
 }
 
-func (g *group) GetOptions(_ context.Context, defaults config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
+func (g *group) GetOptions(ctx context.Context, defaults config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
+	// No option is lost in process, so a group's own always hold. One that has gone has none.
+	own, _, _ := g.provider.adapter.GroupOptions(ctx, g.id, autoscaler.GroupOptions{
+		ScaleDownUtilizationThreshold: defaults.ScaleDownUtilizationThreshold, ScaleDownGPUUtilizationThreshold: defaults.ScaleDownGpuUtilizationThreshold,
+		ScaleDownUnneededTime: defaults.ScaleDownUnneededTime, ScaleDownUnreadyTime: defaults.ScaleDownUnreadyTime,
+		MaxNodeProvisionTime: defaults.MaxNodeProvisionTime, IgnoreDaemonSetsUtilization: defaults.IgnoreDaemonSetsUtilization,
+	})
+	defaults.ScaleDownUtilizationThreshold, defaults.ScaleDownGpuUtilizationThreshold = own.ScaleDownUtilizationThreshold, own.ScaleDownGPUUtilizationThreshold
+	defaults.ScaleDownUnneededTime, defaults.ScaleDownUnreadyTime = own.ScaleDownUnneededTime, own.ScaleDownUnreadyTime
+	defaults.MaxNodeProvisionTime, defaults.IgnoreDaemonSetsUtilization = own.MaxNodeProvisionTime, own.IgnoreDaemonSetsUtilization
 	if change := g.provider.opts.GroupOptions; change != nil {
 		change(g.id, &defaults)
 	}

@@ -42,6 +42,8 @@ func WrongType(goType string, single bool) string {
 		return "it must be a whole number, with no leading zero"
 	case strings.HasPrefix(goType, "float"):
 		return "it must be a number"
+	case goType == "time.Duration":
+		return "it must be a time with a unit, such as 90s or 10m"
 	case goType == "bool":
 		return "it must be true or false"
 	case goType == "string":

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/pace"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/pace"
 )
 
 // Acquired is what a call of [Acquire] leaves you with. It is valid beside an error.

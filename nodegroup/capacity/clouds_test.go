@@ -153,3 +153,20 @@ func TestAllOrNothingOnEveryCloud(t *testing.T) {
 		})
 	}
 }
+
+func TestAGroupThatIsBusyWithALostWriteIsWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := cloudsim.Start(t, cloudsim.Config{Kind: cloudsim.Scaleway, Groups: []cloudsim.Group{{Name: "pool", MaxSize: 5}}})
+		client := cloud.Client()
+		cloud.Inject(cloudsim.Fault{Match: cloudsim.Writes, Times: -1})
+		hurried, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		_, err := client.Resize(hurried, "pool", nodegroup.By(1))
+		require.ErrorIs(t, err, nodegroup.ErrOutcomeUnknown)
+		cloud.Heal()
+
+		got, err := capacity.Acquire(t.Context(), client, capacity.Need{Nodes: 2})
+		require.NoError(t, err)
+		assert.Len(t, got.Nodes, 2)
+	})
+}

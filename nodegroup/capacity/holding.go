@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/pace"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/pace"
 )
 
 // This file follows the nodes that a need has in each group.

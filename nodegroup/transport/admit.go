@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -13,6 +14,9 @@ const overwriteHold = 5 * time.Second
 func (l *Limiter) admit(ctx context.Context, op operation) (ticket, *Error) {
 	if op.replay == Overwrite {
 		return l.admitOverwrite(ctx, op)
+	}
+	if op.polling && l.polls.Wait(ctx) != nil {
+		return ticket{}, &Error{Verdict: Throttled, Retryable: true, Err: cmp.Or(ctx.Err(), errNoTurn)}
 	}
 	// A write keeps its place among writes until it has both tokens.
 	var place *waiter

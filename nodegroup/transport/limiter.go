@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Limits are the most that an account is sent. A rate may be +Inf.
@@ -25,6 +27,8 @@ type Limits struct {
 // concurrent use.
 type Limiter struct {
 	budget retryBudget
+	// polls is the share of the reads with [WithPolling]. They pass it, and then the account.
+	polls *rate.Limiter
 
 	mu      sync.Mutex
 	account *bucket
@@ -42,8 +46,10 @@ func NewLimiter(limits Limits) (*Limiter, error) {
 	}
 	accountRate := positiveOr(limits.Rate, 10)
 	writeRate := positiveOr(limits.WriteRate, math.Inf(1))
+	burst := positiveOr(limits.Burst, defaultBurst(accountRate))
 	return &Limiter{
-		account: newBucket(accountRate, positiveOr(limits.Burst, defaultBurst(accountRate))),
+		polls:   rate.NewLimiter(rate.Limit(min(accountRate/4, math.MaxFloat64)), max(1, burst/4)),
+		account: newBucket(accountRate, burst),
 		writes:  newBucket(writeRate, positiveOr(limits.WriteBurst, defaultBurst(writeRate))),
 	}, nil
 }

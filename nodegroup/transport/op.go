@@ -26,6 +26,7 @@ const (
 type (
 	opKey       struct{}
 	priorityKey struct{}
+	pollingKey  struct{}
 	gateKey     struct{}
 	queueingKey struct{}
 	sendingKey  struct{}
@@ -41,6 +42,12 @@ func WithOp(ctx context.Context, name string, replay Replay) context.Context {
 // in the limiter's queue, as writes do.
 func WithPriority(ctx context.Context) context.Context {
 	return context.WithValue(ctx, priorityKey{}, true)
+}
+
+// WithPolling marks reads that only look for a change. Together they get at most a
+// quarter of the limiter's rate and burst.
+func WithPolling(ctx context.Context) context.Context {
+	return context.WithValue(ctx, pollingKey{}, true)
 }
 
 // WithGate has each attempt of a write ask gate before it is sent. An error
@@ -76,6 +83,7 @@ type operation struct {
 	name     string
 	replay   Replay
 	priority bool
+	polling  bool
 	gate     func() error
 	// announce calls the function of [WithQueueing].
 	announce func()
@@ -85,6 +93,7 @@ func operationOf(req *http.Request, body []byte) operation {
 	ctx := req.Context()
 	op, _ := ctx.Value(opKey{}).(operation)
 	op.priority, _ = ctx.Value(priorityKey{}).(bool)
+	op.polling, _ = ctx.Value(pollingKey{}).(bool)
 	op.gate, _ = ctx.Value(gateKey{}).(func() error)
 	op.announce = func() {}
 	if queueing, ok := ctx.Value(queueingKey{}).(func(Queued)); ok {

@@ -19,6 +19,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	anypb "google.golang.org/protobuf/types/known/anypb"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -661,6 +662,219 @@ func (x *PodPriceRequest) GetEnd() *timestamppb.Timestamp {
 	return nil
 }
 
+type Options struct {
+	state                   protoimpl.MessageState  `protogen:"open.v1"`
+	UtilizationThreshold    float64                 `protobuf:"fixed64,1,opt,name=utilization_threshold,json=utilizationThreshold,proto3" json:"utilization_threshold,omitempty"`
+	GpuUtilizationThreshold float64                 `protobuf:"fixed64,2,opt,name=gpu_utilization_threshold,json=gpuUtilizationThreshold,proto3" json:"gpu_utilization_threshold,omitempty"`
+	LegacyUnneededTime      *Options_LegacyDuration `protobuf:"bytes,3,opt,name=legacy_unneeded_time,json=legacyUnneededTime,proto3" json:"legacy_unneeded_time,omitempty"`
+	LegacyUnreadyTime       *Options_LegacyDuration `protobuf:"bytes,4,opt,name=legacy_unready_time,json=legacyUnreadyTime,proto3" json:"legacy_unready_time,omitempty"`
+	LegacyProvisionTime     *Options_LegacyDuration `protobuf:"bytes,5,opt,name=legacy_provision_time,json=legacyProvisionTime,proto3" json:"legacy_provision_time,omitempty"`
+	ZeroOrMax               bool                    `protobuf:"varint,6,opt,name=zero_or_max,json=zeroOrMax,proto3" json:"zero_or_max,omitempty"`
+	IgnoreDaemonSets        bool                    `protobuf:"varint,7,opt,name=ignore_daemon_sets,json=ignoreDaemonSets,proto3" json:"ignore_daemon_sets,omitempty"`
+	UnneededTime            *durationpb.Duration    `protobuf:"bytes,8,opt,name=unneeded_time,json=unneededTime,proto3" json:"unneeded_time,omitempty"`
+	UnreadyTime             *durationpb.Duration    `protobuf:"bytes,9,opt,name=unready_time,json=unreadyTime,proto3" json:"unready_time,omitempty"`
+	ProvisionTime           *durationpb.Duration    `protobuf:"bytes,10,opt,name=provision_time,json=provisionTime,proto3" json:"provision_time,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
+}
+
+func (x *Options) Reset() {
+	*x = Options{}
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Options) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Options) ProtoMessage() {}
+
+func (x *Options) ProtoReflect() protoreflect.Message {
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Options.ProtoReflect.Descriptor instead.
+func (*Options) Descriptor() ([]byte, []int) {
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Options) GetUtilizationThreshold() float64 {
+	if x != nil {
+		return x.UtilizationThreshold
+	}
+	return 0
+}
+
+func (x *Options) GetGpuUtilizationThreshold() float64 {
+	if x != nil {
+		return x.GpuUtilizationThreshold
+	}
+	return 0
+}
+
+func (x *Options) GetLegacyUnneededTime() *Options_LegacyDuration {
+	if x != nil {
+		return x.LegacyUnneededTime
+	}
+	return nil
+}
+
+func (x *Options) GetLegacyUnreadyTime() *Options_LegacyDuration {
+	if x != nil {
+		return x.LegacyUnreadyTime
+	}
+	return nil
+}
+
+func (x *Options) GetLegacyProvisionTime() *Options_LegacyDuration {
+	if x != nil {
+		return x.LegacyProvisionTime
+	}
+	return nil
+}
+
+func (x *Options) GetZeroOrMax() bool {
+	if x != nil {
+		return x.ZeroOrMax
+	}
+	return false
+}
+
+func (x *Options) GetIgnoreDaemonSets() bool {
+	if x != nil {
+		return x.IgnoreDaemonSets
+	}
+	return false
+}
+
+func (x *Options) GetUnneededTime() *durationpb.Duration {
+	if x != nil {
+		return x.UnneededTime
+	}
+	return nil
+}
+
+func (x *Options) GetUnreadyTime() *durationpb.Duration {
+	if x != nil {
+		return x.UnreadyTime
+	}
+	return nil
+}
+
+func (x *Options) GetProvisionTime() *durationpb.Duration {
+	if x != nil {
+		return x.ProvisionTime
+	}
+	return nil
+}
+
+type OptionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Defaults      *Options               `protobuf:"bytes,2,opt,name=defaults,proto3" json:"defaults,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OptionsRequest) Reset() {
+	*x = OptionsRequest{}
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OptionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OptionsRequest) ProtoMessage() {}
+
+func (x *OptionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OptionsRequest.ProtoReflect.Descriptor instead.
+func (*OptionsRequest) Descriptor() ([]byte, []int) {
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *OptionsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *OptionsRequest) GetDefaults() *Options {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+type OptionsReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// None means the defaults.
+	Options       *Options `protobuf:"bytes,1,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OptionsReply) Reset() {
+	*x = OptionsReply{}
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OptionsReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OptionsReply) ProtoMessage() {}
+
+func (x *OptionsReply) ProtoReflect() protoreflect.Message {
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OptionsReply.ProtoReflect.Descriptor instead.
+func (*OptionsReply) Descriptor() ([]byte, []int) {
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *OptionsReply) GetOptions() *Options {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 type GroupsReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Groups        []*Group               `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
@@ -670,7 +884,7 @@ type GroupsReply struct {
 
 func (x *GroupsReply) Reset() {
 	*x = GroupsReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[10]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +896,7 @@ func (x *GroupsReply) String() string {
 func (*GroupsReply) ProtoMessage() {}
 
 func (x *GroupsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[10]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +909,7 @@ func (x *GroupsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupsReply.ProtoReflect.Descriptor instead.
 func (*GroupsReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{10}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GroupsReply) GetGroups() []*Group {
@@ -715,7 +929,7 @@ type GroupReply struct {
 
 func (x *GroupReply) Reset() {
 	*x = GroupReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[11]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +941,7 @@ func (x *GroupReply) String() string {
 func (*GroupReply) ProtoMessage() {}
 
 func (x *GroupReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[11]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +954,7 @@ func (x *GroupReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupReply.ProtoReflect.Descriptor instead.
 func (*GroupReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{11}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GroupReply) GetGroup() *Group {
@@ -759,7 +973,7 @@ type PriceReply struct {
 
 func (x *PriceReply) Reset() {
 	*x = PriceReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[12]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +985,7 @@ func (x *PriceReply) String() string {
 func (*PriceReply) ProtoMessage() {}
 
 func (x *PriceReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[12]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +998,7 @@ func (x *PriceReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriceReply.ProtoReflect.Descriptor instead.
 func (*PriceReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{12}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PriceReply) GetPrice() float64 {
@@ -803,7 +1017,7 @@ type GPULabelReply struct {
 
 func (x *GPULabelReply) Reset() {
 	*x = GPULabelReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[13]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +1029,7 @@ func (x *GPULabelReply) String() string {
 func (*GPULabelReply) ProtoMessage() {}
 
 func (x *GPULabelReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[13]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +1042,7 @@ func (x *GPULabelReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPULabelReply.ProtoReflect.Descriptor instead.
 func (*GPULabelReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{13}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GPULabelReply) GetLabel() string {
@@ -848,7 +1062,7 @@ type GPUTypesReply struct {
 
 func (x *GPUTypesReply) Reset() {
 	*x = GPUTypesReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[14]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +1074,7 @@ func (x *GPUTypesReply) String() string {
 func (*GPUTypesReply) ProtoMessage() {}
 
 func (x *GPUTypesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[14]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +1087,7 @@ func (x *GPUTypesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUTypesReply.ProtoReflect.Descriptor instead.
 func (*GPUTypesReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{14}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GPUTypesReply) GetTypes() map[string]*anypb.Any {
@@ -892,7 +1106,7 @@ type TargetSizeReply struct {
 
 func (x *TargetSizeReply) Reset() {
 	*x = TargetSizeReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[15]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1118,7 @@ func (x *TargetSizeReply) String() string {
 func (*TargetSizeReply) ProtoMessage() {}
 
 func (x *TargetSizeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[15]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1131,7 @@ func (x *TargetSizeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TargetSizeReply.ProtoReflect.Descriptor instead.
 func (*TargetSizeReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{15}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TargetSizeReply) GetTargetSize() int32 {
@@ -936,7 +1150,7 @@ type InstancesReply struct {
 
 func (x *InstancesReply) Reset() {
 	*x = InstancesReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[16]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1162,7 @@ func (x *InstancesReply) String() string {
 func (*InstancesReply) ProtoMessage() {}
 
 func (x *InstancesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[16]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1175,7 @@ func (x *InstancesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstancesReply.ProtoReflect.Descriptor instead.
 func (*InstancesReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{16}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *InstancesReply) GetInstances() []*Instance {
@@ -982,7 +1196,7 @@ type TemplateReply struct {
 
 func (x *TemplateReply) Reset() {
 	*x = TemplateReply{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[17]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1208,7 @@ func (x *TemplateReply) String() string {
 func (*TemplateReply) ProtoMessage() {}
 
 func (x *TemplateReply) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[17]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1221,7 @@ func (x *TemplateReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateReply.ProtoReflect.Descriptor instead.
 func (*TemplateReply) Descriptor() ([]byte, []int) {
-	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{17}
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TemplateReply) GetLegacyNode() []byte {
@@ -1036,7 +1250,7 @@ type Instance_Error struct {
 
 func (x *Instance_Error) Reset() {
 	*x = Instance_Error{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[20]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1262,7 @@ func (x *Instance_Error) String() string {
 func (*Instance_Error) ProtoMessage() {}
 
 func (x *Instance_Error) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[20]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1309,7 @@ type Instance_Status struct {
 
 func (x *Instance_Status) Reset() {
 	*x = Instance_Status{}
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[21]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1321,7 @@ func (x *Instance_Status) String() string {
 func (*Instance_Status) ProtoMessage() {}
 
 func (x *Instance_Status) ProtoReflect() protoreflect.Message {
-	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[21]
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,11 +1351,55 @@ func (x *Instance_Status) GetError() *Instance_Error {
 	return nil
 }
 
+type Options_LegacyDuration struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nanoseconds   int64                  `protobuf:"varint,1,opt,name=nanoseconds,proto3" json:"nanoseconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Options_LegacyDuration) Reset() {
+	*x = Options_LegacyDuration{}
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Options_LegacyDuration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Options_LegacyDuration) ProtoMessage() {}
+
+func (x *Options_LegacyDuration) ProtoReflect() protoreflect.Message {
+	mi := &file_nodegroupkit_externalgrpc_wire_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Options_LegacyDuration.ProtoReflect.Descriptor instead.
+func (*Options_LegacyDuration) Descriptor() ([]byte, []int) {
+	return file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *Options_LegacyDuration) GetNanoseconds() int64 {
+	if x != nil {
+		return x.Nanoseconds
+	}
+	return 0
+}
+
 var File_nodegroupkit_externalgrpc_wire_proto protoreflect.FileDescriptor
 
 const file_nodegroupkit_externalgrpc_wire_proto_rawDesc = "" +
 	"\n" +
-	"$nodegroupkit/externalgrpc/wire.proto\x12\x19nodegroupkit.externalgrpc\x1a\x19google/protobuf/any.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\a\n" +
+	"$nodegroupkit/externalgrpc/wire.proto\x12\x19nodegroupkit.externalgrpc\x1a\x19google/protobuf/any.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\a\n" +
 	"\x05Empty\"c\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
@@ -1200,7 +1458,26 @@ const file_nodegroupkit_externalgrpc_wire_proto_rawDesc = "" +
 	"legacy_end\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tlegacyEnd\x12\x10\n" +
 	"\x03pod\x18\x04 \x01(\fR\x03pod\x120\n" +
 	"\x05start\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
-	"\x03end\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\"G\n" +
+	"\x03end\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\"\xeb\x05\n" +
+	"\aOptions\x123\n" +
+	"\x15utilization_threshold\x18\x01 \x01(\x01R\x14utilizationThreshold\x12:\n" +
+	"\x19gpu_utilization_threshold\x18\x02 \x01(\x01R\x17gpuUtilizationThreshold\x12c\n" +
+	"\x14legacy_unneeded_time\x18\x03 \x01(\v21.nodegroupkit.externalgrpc.Options.LegacyDurationR\x12legacyUnneededTime\x12a\n" +
+	"\x13legacy_unready_time\x18\x04 \x01(\v21.nodegroupkit.externalgrpc.Options.LegacyDurationR\x11legacyUnreadyTime\x12e\n" +
+	"\x15legacy_provision_time\x18\x05 \x01(\v21.nodegroupkit.externalgrpc.Options.LegacyDurationR\x13legacyProvisionTime\x12\x1e\n" +
+	"\vzero_or_max\x18\x06 \x01(\bR\tzeroOrMax\x12,\n" +
+	"\x12ignore_daemon_sets\x18\a \x01(\bR\x10ignoreDaemonSets\x12>\n" +
+	"\runneeded_time\x18\b \x01(\v2\x19.google.protobuf.DurationR\funneededTime\x12<\n" +
+	"\funready_time\x18\t \x01(\v2\x19.google.protobuf.DurationR\vunreadyTime\x12@\n" +
+	"\x0eprovision_time\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\rprovisionTime\x1a2\n" +
+	"\x0eLegacyDuration\x12 \n" +
+	"\vnanoseconds\x18\x01 \x01(\x03R\vnanoseconds\"`\n" +
+	"\x0eOptionsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12>\n" +
+	"\bdefaults\x18\x02 \x01(\v2\".nodegroupkit.externalgrpc.OptionsR\bdefaults\"L\n" +
+	"\fOptionsReply\x12<\n" +
+	"\aoptions\x18\x01 \x01(\v2\".nodegroupkit.externalgrpc.OptionsR\aoptions\"G\n" +
 	"\vGroupsReply\x128\n" +
 	"\x06groups\x18\x01 \x03(\v2 .nodegroupkit.externalgrpc.GroupR\x06groups\"D\n" +
 	"\n" +
@@ -1240,62 +1517,75 @@ func file_nodegroupkit_externalgrpc_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_nodegroupkit_externalgrpc_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_nodegroupkit_externalgrpc_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_nodegroupkit_externalgrpc_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_nodegroupkit_externalgrpc_wire_proto_goTypes = []any{
-	(Instance_State)(0),           // 0: nodegroupkit.externalgrpc.Instance.State
-	(*Empty)(nil),                 // 1: nodegroupkit.externalgrpc.Empty
-	(*Group)(nil),                 // 2: nodegroupkit.externalgrpc.Group
-	(*Node)(nil),                  // 3: nodegroupkit.externalgrpc.Node
-	(*Instance)(nil),              // 4: nodegroupkit.externalgrpc.Instance
-	(*GroupRequest)(nil),          // 5: nodegroupkit.externalgrpc.GroupRequest
-	(*NodeRequest)(nil),           // 6: nodegroupkit.externalgrpc.NodeRequest
-	(*ResizeRequest)(nil),         // 7: nodegroupkit.externalgrpc.ResizeRequest
-	(*DeleteRequest)(nil),         // 8: nodegroupkit.externalgrpc.DeleteRequest
-	(*NodePriceRequest)(nil),      // 9: nodegroupkit.externalgrpc.NodePriceRequest
-	(*PodPriceRequest)(nil),       // 10: nodegroupkit.externalgrpc.PodPriceRequest
-	(*GroupsReply)(nil),           // 11: nodegroupkit.externalgrpc.GroupsReply
-	(*GroupReply)(nil),            // 12: nodegroupkit.externalgrpc.GroupReply
-	(*PriceReply)(nil),            // 13: nodegroupkit.externalgrpc.PriceReply
-	(*GPULabelReply)(nil),         // 14: nodegroupkit.externalgrpc.GPULabelReply
-	(*GPUTypesReply)(nil),         // 15: nodegroupkit.externalgrpc.GPUTypesReply
-	(*TargetSizeReply)(nil),       // 16: nodegroupkit.externalgrpc.TargetSizeReply
-	(*InstancesReply)(nil),        // 17: nodegroupkit.externalgrpc.InstancesReply
-	(*TemplateReply)(nil),         // 18: nodegroupkit.externalgrpc.TemplateReply
-	nil,                           // 19: nodegroupkit.externalgrpc.Node.LabelsEntry
-	nil,                           // 20: nodegroupkit.externalgrpc.Node.AnnotationsEntry
-	(*Instance_Error)(nil),        // 21: nodegroupkit.externalgrpc.Instance.Error
-	(*Instance_Status)(nil),       // 22: nodegroupkit.externalgrpc.Instance.Status
-	nil,                           // 23: nodegroupkit.externalgrpc.GPUTypesReply.TypesEntry
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*anypb.Any)(nil),             // 25: google.protobuf.Any
+	(Instance_State)(0),            // 0: nodegroupkit.externalgrpc.Instance.State
+	(*Empty)(nil),                  // 1: nodegroupkit.externalgrpc.Empty
+	(*Group)(nil),                  // 2: nodegroupkit.externalgrpc.Group
+	(*Node)(nil),                   // 3: nodegroupkit.externalgrpc.Node
+	(*Instance)(nil),               // 4: nodegroupkit.externalgrpc.Instance
+	(*GroupRequest)(nil),           // 5: nodegroupkit.externalgrpc.GroupRequest
+	(*NodeRequest)(nil),            // 6: nodegroupkit.externalgrpc.NodeRequest
+	(*ResizeRequest)(nil),          // 7: nodegroupkit.externalgrpc.ResizeRequest
+	(*DeleteRequest)(nil),          // 8: nodegroupkit.externalgrpc.DeleteRequest
+	(*NodePriceRequest)(nil),       // 9: nodegroupkit.externalgrpc.NodePriceRequest
+	(*PodPriceRequest)(nil),        // 10: nodegroupkit.externalgrpc.PodPriceRequest
+	(*Options)(nil),                // 11: nodegroupkit.externalgrpc.Options
+	(*OptionsRequest)(nil),         // 12: nodegroupkit.externalgrpc.OptionsRequest
+	(*OptionsReply)(nil),           // 13: nodegroupkit.externalgrpc.OptionsReply
+	(*GroupsReply)(nil),            // 14: nodegroupkit.externalgrpc.GroupsReply
+	(*GroupReply)(nil),             // 15: nodegroupkit.externalgrpc.GroupReply
+	(*PriceReply)(nil),             // 16: nodegroupkit.externalgrpc.PriceReply
+	(*GPULabelReply)(nil),          // 17: nodegroupkit.externalgrpc.GPULabelReply
+	(*GPUTypesReply)(nil),          // 18: nodegroupkit.externalgrpc.GPUTypesReply
+	(*TargetSizeReply)(nil),        // 19: nodegroupkit.externalgrpc.TargetSizeReply
+	(*InstancesReply)(nil),         // 20: nodegroupkit.externalgrpc.InstancesReply
+	(*TemplateReply)(nil),          // 21: nodegroupkit.externalgrpc.TemplateReply
+	nil,                            // 22: nodegroupkit.externalgrpc.Node.LabelsEntry
+	nil,                            // 23: nodegroupkit.externalgrpc.Node.AnnotationsEntry
+	(*Instance_Error)(nil),         // 24: nodegroupkit.externalgrpc.Instance.Error
+	(*Instance_Status)(nil),        // 25: nodegroupkit.externalgrpc.Instance.Status
+	(*Options_LegacyDuration)(nil), // 26: nodegroupkit.externalgrpc.Options.LegacyDuration
+	nil,                            // 27: nodegroupkit.externalgrpc.GPUTypesReply.TypesEntry
+	(*timestamppb.Timestamp)(nil),  // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 29: google.protobuf.Duration
+	(*anypb.Any)(nil),              // 30: google.protobuf.Any
 }
 var file_nodegroupkit_externalgrpc_wire_proto_depIdxs = []int32{
-	19, // 0: nodegroupkit.externalgrpc.Node.labels:type_name -> nodegroupkit.externalgrpc.Node.LabelsEntry
-	20, // 1: nodegroupkit.externalgrpc.Node.annotations:type_name -> nodegroupkit.externalgrpc.Node.AnnotationsEntry
-	22, // 2: nodegroupkit.externalgrpc.Instance.status:type_name -> nodegroupkit.externalgrpc.Instance.Status
+	22, // 0: nodegroupkit.externalgrpc.Node.labels:type_name -> nodegroupkit.externalgrpc.Node.LabelsEntry
+	23, // 1: nodegroupkit.externalgrpc.Node.annotations:type_name -> nodegroupkit.externalgrpc.Node.AnnotationsEntry
+	25, // 2: nodegroupkit.externalgrpc.Instance.status:type_name -> nodegroupkit.externalgrpc.Instance.Status
 	3,  // 3: nodegroupkit.externalgrpc.NodeRequest.node:type_name -> nodegroupkit.externalgrpc.Node
 	3,  // 4: nodegroupkit.externalgrpc.DeleteRequest.nodes:type_name -> nodegroupkit.externalgrpc.Node
 	3,  // 5: nodegroupkit.externalgrpc.NodePriceRequest.node:type_name -> nodegroupkit.externalgrpc.Node
-	24, // 6: nodegroupkit.externalgrpc.NodePriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
-	24, // 7: nodegroupkit.externalgrpc.NodePriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
-	24, // 8: nodegroupkit.externalgrpc.NodePriceRequest.start:type_name -> google.protobuf.Timestamp
-	24, // 9: nodegroupkit.externalgrpc.NodePriceRequest.end:type_name -> google.protobuf.Timestamp
-	24, // 10: nodegroupkit.externalgrpc.PodPriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
-	24, // 11: nodegroupkit.externalgrpc.PodPriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
-	24, // 12: nodegroupkit.externalgrpc.PodPriceRequest.start:type_name -> google.protobuf.Timestamp
-	24, // 13: nodegroupkit.externalgrpc.PodPriceRequest.end:type_name -> google.protobuf.Timestamp
-	2,  // 14: nodegroupkit.externalgrpc.GroupsReply.groups:type_name -> nodegroupkit.externalgrpc.Group
-	2,  // 15: nodegroupkit.externalgrpc.GroupReply.group:type_name -> nodegroupkit.externalgrpc.Group
-	23, // 16: nodegroupkit.externalgrpc.GPUTypesReply.types:type_name -> nodegroupkit.externalgrpc.GPUTypesReply.TypesEntry
-	4,  // 17: nodegroupkit.externalgrpc.InstancesReply.instances:type_name -> nodegroupkit.externalgrpc.Instance
-	0,  // 18: nodegroupkit.externalgrpc.Instance.Status.state:type_name -> nodegroupkit.externalgrpc.Instance.State
-	21, // 19: nodegroupkit.externalgrpc.Instance.Status.error:type_name -> nodegroupkit.externalgrpc.Instance.Error
-	25, // 20: nodegroupkit.externalgrpc.GPUTypesReply.TypesEntry.value:type_name -> google.protobuf.Any
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	28, // 6: nodegroupkit.externalgrpc.NodePriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
+	28, // 7: nodegroupkit.externalgrpc.NodePriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
+	28, // 8: nodegroupkit.externalgrpc.NodePriceRequest.start:type_name -> google.protobuf.Timestamp
+	28, // 9: nodegroupkit.externalgrpc.NodePriceRequest.end:type_name -> google.protobuf.Timestamp
+	28, // 10: nodegroupkit.externalgrpc.PodPriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
+	28, // 11: nodegroupkit.externalgrpc.PodPriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
+	28, // 12: nodegroupkit.externalgrpc.PodPriceRequest.start:type_name -> google.protobuf.Timestamp
+	28, // 13: nodegroupkit.externalgrpc.PodPriceRequest.end:type_name -> google.protobuf.Timestamp
+	26, // 14: nodegroupkit.externalgrpc.Options.legacy_unneeded_time:type_name -> nodegroupkit.externalgrpc.Options.LegacyDuration
+	26, // 15: nodegroupkit.externalgrpc.Options.legacy_unready_time:type_name -> nodegroupkit.externalgrpc.Options.LegacyDuration
+	26, // 16: nodegroupkit.externalgrpc.Options.legacy_provision_time:type_name -> nodegroupkit.externalgrpc.Options.LegacyDuration
+	29, // 17: nodegroupkit.externalgrpc.Options.unneeded_time:type_name -> google.protobuf.Duration
+	29, // 18: nodegroupkit.externalgrpc.Options.unready_time:type_name -> google.protobuf.Duration
+	29, // 19: nodegroupkit.externalgrpc.Options.provision_time:type_name -> google.protobuf.Duration
+	11, // 20: nodegroupkit.externalgrpc.OptionsRequest.defaults:type_name -> nodegroupkit.externalgrpc.Options
+	11, // 21: nodegroupkit.externalgrpc.OptionsReply.options:type_name -> nodegroupkit.externalgrpc.Options
+	2,  // 22: nodegroupkit.externalgrpc.GroupsReply.groups:type_name -> nodegroupkit.externalgrpc.Group
+	2,  // 23: nodegroupkit.externalgrpc.GroupReply.group:type_name -> nodegroupkit.externalgrpc.Group
+	27, // 24: nodegroupkit.externalgrpc.GPUTypesReply.types:type_name -> nodegroupkit.externalgrpc.GPUTypesReply.TypesEntry
+	4,  // 25: nodegroupkit.externalgrpc.InstancesReply.instances:type_name -> nodegroupkit.externalgrpc.Instance
+	0,  // 26: nodegroupkit.externalgrpc.Instance.Status.state:type_name -> nodegroupkit.externalgrpc.Instance.State
+	24, // 27: nodegroupkit.externalgrpc.Instance.Status.error:type_name -> nodegroupkit.externalgrpc.Instance.Error
+	30, // 28: nodegroupkit.externalgrpc.GPUTypesReply.TypesEntry.value:type_name -> google.protobuf.Any
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_nodegroupkit_externalgrpc_wire_proto_init() }
@@ -1309,7 +1599,7 @@ func file_nodegroupkit_externalgrpc_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodegroupkit_externalgrpc_wire_proto_rawDesc), len(file_nodegroupkit_externalgrpc_wire_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

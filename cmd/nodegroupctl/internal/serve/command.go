@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,7 @@ type flags struct {
 	listen, httpListen string
 	tls                tlsFiles
 	gpuLabel, logLevel string
+	priorityRules      []string
 	cluster            *cluster.Flags
 	requireCluster     bool
 }
@@ -56,6 +58,7 @@ mutual TLS. The cloud is polled only while an autoscaler calls.`,
 	set.StringVar(&f.tls.key, "tls-key", "", "PEM `file` with the server's key")
 	set.StringVar(&f.tls.clientCA, "tls-client-ca", "", "PEM `file` with the authorities that sign the autoscaler's certificate")
 	set.StringVar(&f.gpuLabel, "gpu-label", "", "`label` that GPU nodes register with (default: the cloud's own, or nvidia.com/gpu.present)")
+	set.StringArrayVar(&f.priorityRules, "priority-rule", nil, "`regexp` of the priority expander, so that it can match a group's name; repeat for each")
 	set.StringVar(&f.logLevel, "log-level", "info", "`level` of the log: debug, info, warn or error")
 	set.BoolVar(&f.requireCluster, "require-cluster-journal", false, "fail if there is no cluster or it denies its journal, rather than keep a local one")
 	return command
@@ -98,6 +101,13 @@ func (f *flags) server(command *cobra.Command, source config.Source) (*server, e
 		return nil, invalid(err)
 	}
 	s := &server{log: slog.New(slog.NewJSONHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: level})), activity: metrics.NewActivity()}
+	for _, text := range f.priorityRules {
+		rule, err := regexp.Compile(text)
+		if err != nil {
+			return nil, invalid(fmt.Errorf("--priority-rule: %w", err))
+		}
+		s.priorityRules = append(s.priorityRules, rule)
+	}
 	if f.tls.given() {
 		if s.tls, err = f.tls.reloading(s.log); err != nil {
 			return nil, invalid(err)

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"regexp"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,10 +33,11 @@ const (
 type server struct {
 	client nodegroup.NodeGroupClient
 	// clouds has the name of each configured cloud.
-	clouds   []string
-	journal  chosenJournal
-	activity *metrics.Activity
-	gpuLabel string
+	clouds        []string
+	journal       chosenJournal
+	activity      *metrics.Activity
+	gpuLabel      string
+	priorityRules []*regexp.Regexp
 	// tls is nil for plain text.
 	tls *tls.Config
 	log *slog.Logger
@@ -62,7 +64,7 @@ func (s *server) listenAndServe(ctx context.Context, grpcAddress, httpAddress st
 // serve runs until ctx ends, and then until the calls under way are answered.
 func (s *server) serve(ctx context.Context, grpcListener, httpListener net.Listener) error {
 	running, ctx := errgroup.WithContext(ctx)
-	adapter := autoscaler.New(s.client, autoscaler.Options{GPULabel: s.gpuLabel, Logger: s.log})
+	adapter := autoscaler.New(s.client, autoscaler.Options{GPULabel: s.gpuLabel, PriorityRules: s.priorityRules, Logger: s.log})
 	calls := newCalls(s.log)
 	opts := []grpc.ServerOption{grpc.UnaryInterceptor(calls.intercept)}
 	if s.tls != nil {
