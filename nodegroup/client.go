@@ -59,8 +59,8 @@ type Client struct {
 	moving    map[*groupState]bool
 	runners   int
 	shortages shortages
-	// failures wait here to be observed outside the lock.
-	failures []Node
+	// reports wait here to be logged and observed outside the lock.
+	reports []func()
 }
 
 var (
@@ -127,15 +127,18 @@ func New(connect func(transport.Config) (Driver, error), opts ...Option) (*Clien
 // Prefix returns what [WithPrefix] has set.
 func (c *Client) Prefix() string { return c.opts.prefix }
 
-// unlock releases the write lock, then reports the nodes that failed under it.
+// unlock releases the write lock, then reports what has happened under it.
 func (c *Client) unlock() {
-	failures := c.failures
-	c.failures = nil
+	reports := c.reports
+	c.reports = nil
 	c.mu.Unlock()
-	for _, node := range failures {
-		c.observeFailure(node.Group, node.Failure)
+	for _, report := range reports {
+		report()
 	}
 }
+
+// afterUnlock keeps the user's logger and observer from running under the write lock, which is held.
+func (c *Client) afterUnlock(report func()) { c.reports = append(c.reports, report) }
 
 // Groups implements [NodeGroupClient].
 func (c *Client) Groups(ctx context.Context) ([]Group, error) {

@@ -91,6 +91,9 @@ func (g *groupState) applyEntry(l loaded) {
 	if l.key == g.key && l.version != g.version {
 		g.ledger, g.version = g.ledger.Load(l.entry, time.Now()), l.version
 	}
+	if l.key == g.key && g.audit.told == nil {
+		g.skipHistory()
+	}
 }
 
 // follow brings the ledger up to the journal. The caller has the journal's turn.
@@ -209,7 +212,7 @@ func (c *Client) withJournal(ctx context.Context, groups []*groupState, step fun
 	for _, g := range groups {
 		steps.Go(func() {
 			if failure := g.inTurn(ctx, step); failure != nil {
-				c.log.Debug("a list goes on without the journal", "group", g.id, "error", failure)
+				g.log().Debug("a list goes on without the journal", "error", failure)
 			}
 		})
 	}

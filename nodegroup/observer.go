@@ -18,7 +18,31 @@ type Observer struct {
 	// Failure is called once for each node that fails to come up, and for each
 	// scale-up that is refused for stock or quota.
 	Failure func(cloud, group string, failure Failure)
+	// Write is called for each request that is to change a group, once it has its outcome.
+	Write func(cloud, group string, kind WriteKind, outcome WriteOutcome)
+	// Group is called with a group's ID and name when it is first seen, and when it is renamed.
+	Group func(cloud, group, name string)
 }
+
+// WriteKind is what a write does.
+type WriteKind string
+
+// The kinds of write. A shrink gives up slots that have no machine.
+const (
+	WriteGrow   WriteKind = "grow"
+	WriteShrink WriteKind = "shrink"
+	WriteDelete WriteKind = "delete"
+)
+
+// WriteOutcome is the cloud's answer to a write.
+type WriteOutcome string
+
+// The outcomes of a write. An unknown one got no reply, and may have been applied.
+const (
+	WriteAccepted WriteOutcome = "accepted"
+	WriteRefused  WriteOutcome = "refused"
+	WriteUnknown  WriteOutcome = "unknown"
+)
 
 // Call is one call of a client's method.
 type Call struct {
@@ -29,7 +53,7 @@ type Call struct {
 // WithObserver sets the observer.
 func WithObserver(observer Observer) Option {
 	return func(o *options) error {
-		o.transport.Observe, o.onFailure, o.onCall = observer.Attempt, observer.Failure, observer.Call
+		o.transport.Observe, o.observer = observer.Attempt, observer
 		return nil
 	}
 }
@@ -43,8 +67,8 @@ type openCall struct {
 
 func (c *Client) begin(ctx context.Context, op, group string) (context.Context, openCall) {
 	call := openCall{c: c, op: op, group: group}
-	if c.opts.onCall != nil {
-		ctx, call.done = c.opts.onCall(ctx, Call{Cloud: c.traits.Cloud, Op: op, Group: group})
+	if c.opts.observer.Call != nil {
+		ctx, call.done = c.opts.observer.Call(ctx, Call{Cloud: c.traits.Cloud, Op: op, Group: group})
 	}
 	return ctx, call
 }
@@ -55,11 +79,4 @@ func (call openCall) end(err error) error {
 		call.done(err)
 	}
 	return err
-}
-
-func (c *Client) observeFailure(group string, failure Failure) {
-	c.log.Warn("failed to get a machine", "group", group, "reason", failure.Reason, "code", failure.Code, "message", failure.Message)
-	if c.opts.onFailure != nil {
-		c.opts.onFailure(c.traits.Cloud, group, failure)
-	}
 }

@@ -1,7 +1,6 @@
 package nodegroup
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
@@ -18,8 +17,7 @@ type Option func(*options) error
 type options struct {
 	transport             transport.Config
 	settledAge, movingAge time.Duration
-	onFailure             func(cloud, group string, failure Failure)
-	onCall                func(context.Context, Call) (context.Context, func(error))
+	observer              Observer
 	exchange              exchange
 	groups                []groupOptions
 	journal               Journal

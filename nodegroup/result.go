@@ -47,7 +47,7 @@ func (r *round) recordResult() {
 	r.c.mu.Lock()
 	defer r.c.unlock()
 	r.record()
-	op := &operation{write: r.write.ID, began: time.Now(), log: r.c.log.With("group", r.id)}
+	op := &operation{write: r.write.ID, began: time.Now(), log: r.log()}
 	for _, req := range r.requests {
 		r.batchSize = cmp.Or(req.receipt.BatchSize, r.batchSize)
 		if req.failure == nil && req.receipt.Operation != nil {

@@ -189,7 +189,7 @@ func (r *round) saveResult(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeJournalTimeout)
 	defer cancel()
 	if failure := r.inTurn(ctx, (*groupState).saveLedger); failure != nil {
-		r.c.log.Warn("the journal lacks the result of a write", "group", r.id, "error", failure)
+		r.log().Warn("the journal lacks the result of a write", "error", failure)
 	}
 }
 
@@ -211,7 +211,7 @@ func (r *round) tidy() {
 		ctx, cancel := whileAnyWaits(callers)
 		defer cancel()
 		if err := tidier.Tidy(ctx, slices.Clone(nodes), sweep); err != nil && ctx.Err() == nil {
-			r.c.log.Warn("clean-up failed", "group", r.id, "error", classify(err))
+			r.log().Warn("clean-up failed", "error", classify(err))
 		}
 	}
 

@@ -108,13 +108,13 @@ func (r *round) sendRequest(req *request) {
 	req.started = req.started || err == nil
 	r.c.unlock()
 	var receipt Receipt
-	if err == nil {
+	sent := err == nil
+	if sent {
 		ctx, cancel := r.contextFor(req)
 		receipt, err = r.callDriver(ctx, req)
 		cancel()
 	}
 	failure := classifyWrite(err)
-	r.logRequest(req, failure)
 
 	r.c.mu.Lock()
 	defer r.c.unlock()
@@ -133,6 +133,7 @@ func (r *round) sendRequest(req *request) {
 		// The next reading tells which of them had gone.
 		failure.retryable = true
 	}
+	r.reportRequest(req, sent)
 }
 
 func (r *round) callDriver(ctx context.Context, req *request) (Receipt, error) {
@@ -159,19 +160,4 @@ func (r *round) stayingNodes() []Node {
 	r.c.mu.RLock()
 	defer r.c.mu.RUnlock()
 	return slices.DeleteFunc(slices.Clone(r.nodes), func(node Node) bool { return r.ledger.MayBeRemoved(node.ID) })
-}
-
-func (r *round) logRequest(req *request, failure *Error) {
-	log := r.c.log.With("op", r.write.Kind, "group", r.id, "write", r.write.ID, "from", r.write.From, "to", r.write.To)
-	if len(req.machines) > 0 {
-		log = log.With("nodes", req.machines)
-	}
-	if failure == nil {
-		log.Info("write accepted")
-		return
-	}
-	log.Warn("write failed", "error", failure)
-	if r.write.Kind == ledger.Grow && (failure.Is(ErrNoCapacity) || failure.Is(ErrQuota)) {
-		r.c.observeFailure(r.id, failure.failure())
-	}
 }

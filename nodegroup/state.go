@@ -19,6 +19,8 @@ type groupState struct {
 	c *Client
 	// id has the client's prefix.
 	id string
+	// name is the group's latest, for the log.
+	name atomic.Value
 	// journalTurn is held from a load or save until the ledger has its result.
 	journalTurn turn
 	// readTurn is held for the one call of RefreshGroup that reads.
@@ -54,6 +56,7 @@ type groupState struct {
 
 	queue     queue
 	operation *operation
+	audit     audit
 	// batchSize is the most machines in one request, or 0 for no limit.
 	batchSize int
 	// readTook is how long the last read before a write took, and queueing how long reads and
@@ -68,6 +71,7 @@ func (c *Client) stateOf(reading *Reading) *groupState {
 	g := c.groups[id]
 	if g == nil {
 		g = &groupState{c: c, id: id, journalTurn: newTurn(), readTurn: newTurn(), gone: true, batchSize: max(0, c.traits.BatchSize)}
+		g.name.Store("")
 		g.queue.arrived = make(chan struct{}, 1)
 		c.groups[id] = g
 	}
@@ -75,7 +79,7 @@ func (c *Client) stateOf(reading *Reading) *groupState {
 	key := c.traits.Cloud + "/" + cmp.Or(reading.Key, reading.ID)
 	if g.key == "" || key != g.key && reading.Err == nil {
 		traits := ledger.Traits{Lag: c.traits.Lag, Groupless: c.traits.Groupless}
-		g.key, g.version, g.ledger = key, "", ledger.New(traits, c.newWriter(key))
+		g.key, g.version, g.ledger, g.audit = key, "", ledger.New(traits, c.newWriter(key)), audit{}
 	}
 	return g
 }
@@ -134,6 +138,7 @@ func (g *groupState) setReading(reading Reading) {
 	for _, alias := range reading.Aliases {
 		g.group.Aliases = append(g.group.Aliases, prefix+alias)
 	}
+	g.noteName()
 }
 
 // readFailure returns why the last attempt to read the group failed, or nil.
@@ -156,6 +161,8 @@ func (g *groupState) publish() {
 	if !g.gone {
 		view = g.ledger.View()
 	}
+	g.reportOthersWrites()
+	var stopped []*Node
 	g.group.TargetSize, g.group.CannotShrink = view.Size, view.CannotShrink
 	g.nodes = make([]Node, len(view.Nodes))
 	entries, earlier := make([]*indexedNode, len(view.Nodes)), earlierEntries{left: g.entries}
@@ -164,21 +171,27 @@ func (g *groupState) publish() {
 		aliases := g.fromLedger(&view.Nodes[i], node)
 		e := earlier.take(i, node.ID)
 		if node.State == StateFailed && (e == nil || e.node.State != StateFailed) {
-			g.c.failures = append(g.c.failures, *node)
+			g.reportFailure(node.Failure)
 			g.noteFailedNode(node)
 		}
 		if e == nil {
 			e = &indexedNode{group: g}
+		} else if e.node.State == StateRunning && node.State != StateRunning {
+			stopped = append(stopped, e.node)
 		}
 		g.c.nodes.set(e, node, aliases)
 		entries[i] = e
 	}
 	for _, e := range earlier.left {
-		if e != nil {
-			g.c.nodes.remove(e)
+		if e == nil {
+			continue
+		}
+		if g.c.nodes.remove(e); e.node.State == StateRunning {
+			stopped = append(stopped, e.node)
 		}
 	}
 	g.entries = entries
+	g.reportOutsideChange(stopped)
 	g.setMoving(view.Moving)
 	g.changed()
 }

@@ -137,6 +137,6 @@ func (p *pool) clearMarks(ctx context.Context, machines []*machine) error {
 // report logs the failure of work that no caller waits for.
 func (p *pool) report(op string, err error) {
 	if err != nil {
-		p.log.Warn("clean-up failed", "cloud", cloudName, "group", p.spec.Name, "op", op, "error", err)
+		p.log.Warn("clean-up failed", "cloud", cloudName, "group", p.spec.Name, "groupName", p.spec.Name, "op", op, "error", err)
 	}
 }

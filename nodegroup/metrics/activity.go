@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,13 +20,19 @@ const (
 	overflow      = "other"
 )
 
-// Activity is a [prometheus.Collector] of requests and failed scale-ups. Any number
-// of clients can share one.
+// Activity is a [prometheus.Collector] of requests, writes and failed scale-ups. Any
+// number of clients can share one.
 type Activity struct {
-	requests, retries, throttled, failures *prometheus.CounterVec
-	latency, waits                         *prometheus.HistogramVec
-	operations, groups                     bounded
+	requests, retries, throttled, failures, writes *prometheus.CounterVec
+	latency, waits                                 *prometheus.HistogramVec
+	operations, groups                             bounded
+
+	// mu guards names, and is held to count for a group, so that a rename leaves no series behind.
+	mu    sync.Mutex
+	names map[groupKey]string
 }
+
+type groupKey struct{ cloud, id string }
 
 // NewActivity returns a collector. Register it, and give its [Activity.Observer] to
 // [nodegroup.WithObserver].
@@ -41,17 +48,19 @@ func NewActivity() *Activity {
 		requests:   counter("requests_total", "Requests sent to a cloud, retries included.", "cloud", "operation", "code"),
 		retries:    counter("request_retries_total", "Requests that repeated an earlier one.", "cloud", "operation"),
 		throttled:  counter("requests_throttled_total", "Requests that a cloud refused as too many.", "cloud"),
-		failures:   counter("scale_up_failures_total", "Nodes that failed to come up, and increases refused for stock or quota.", "cloud", "group", "reason"),
+		failures:   counter("scale_up_failures_total", "Nodes that failed to come up, and increases refused for stock or quota.", "cloud", "group", "group_name", "reason"),
+		writes:     counter("writes_total", "Requests to change a group, by the cloud's answer.", "cloud", "group", "group_name", "kind", "outcome"),
 		latency:    histogram("request_duration_seconds", "Time from sending a request to the last byte of its reply.", "cloud", "operation"),
 		waits:      histogram("limiter_wait_seconds", "Time that a request waited for the rate limiter.", "cloud"),
 		operations: bounded{limit: maxOperations},
 		groups:     bounded{limit: maxGroups},
+		names:      map[groupKey]string{},
 	}
 }
 
 // Observer returns what feeds the collector.
 func (a *Activity) Observer() nodegroup.Observer {
-	return nodegroup.Observer{Attempt: a.attempt, Failure: a.failure}
+	return nodegroup.Observer{Attempt: a.attempt, Failure: a.failure, Write: a.write, Group: a.found}
 }
 
 func (a *Activity) attempt(attempt transport.Attempt) {
@@ -67,19 +76,56 @@ func (a *Activity) attempt(attempt transport.Attempt) {
 	a.throttled.WithLabelValues(cloud).Add(oneIf(attempt.Throttled))
 }
 
-func (a *Activity) failure(cloud, group string, failure nodegroup.Failure) {
-	reason := overflow
-	switch failure.Reason {
-	case nodegroup.ReasonNoCapacity:
-		reason = "no_capacity"
-	case nodegroup.ReasonQuota:
-		reason = "quota"
+var reasons = map[nodegroup.Reason]string{
+	nodegroup.ReasonNoCapacity: "no_capacity", nodegroup.ReasonQuota: "quota", nodegroup.ReasonOther: overflow,
+}
+
+// found starts a group's series at 0, so that a rate shows its first write or failure.
+func (a *Activity) found(cloud, group, name string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key, name := a.key(cloud, group), label(name)
+	if key.id != label(group) {
+		name = overflow
 	}
-	a.failures.WithLabelValues(label(cloud), a.groups.admit(group), reason).Inc()
+	if earlier, known := a.names[key]; known && earlier != name {
+		// Two names for one ID would break every join on it.
+		series := prometheus.Labels{"cloud": key.cloud, "group": key.id}
+		a.failures.DeletePartialMatch(series)
+		a.writes.DeletePartialMatch(series)
+	}
+	a.names[key] = name
+	for _, reason := range reasons {
+		a.failures.WithLabelValues(key.cloud, key.id, name, reason)
+	}
+	for _, kind := range []nodegroup.WriteKind{nodegroup.WriteGrow, nodegroup.WriteShrink, nodegroup.WriteDelete} {
+		for _, outcome := range []nodegroup.WriteOutcome{nodegroup.WriteAccepted, nodegroup.WriteRefused, nodegroup.WriteUnknown} {
+			a.writes.WithLabelValues(key.cloud, key.id, name, string(kind), string(outcome))
+		}
+	}
+}
+
+func (a *Activity) key(cloud, group string) groupKey {
+	return groupKey{label(cloud), a.groups.admit(group)}
+}
+
+func (a *Activity) count(counter *prometheus.CounterVec, cloud, group string, labels ...string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key := a.key(cloud, group)
+	counter.WithLabelValues(append([]string{key.cloud, key.id, a.names[key]}, labels...)...).Inc()
+}
+
+func (a *Activity) failure(cloud, group string, failure nodegroup.Failure) {
+	a.count(a.failures, cloud, group, cmp.Or(reasons[failure.Reason], overflow))
+}
+
+func (a *Activity) write(cloud, group string, kind nodegroup.WriteKind, outcome nodegroup.WriteOutcome) {
+	a.count(a.writes, cloud, group, string(kind), string(outcome))
 }
 
 func (a *Activity) parts() []prometheus.Collector {
-	return []prometheus.Collector{a.requests, a.retries, a.throttled, a.failures, a.latency, a.waits}
+	return []prometheus.Collector{a.requests, a.retries, a.throttled, a.failures, a.writes, a.latency, a.waits}
 }
 
 // Describe implements [prometheus.Collector].

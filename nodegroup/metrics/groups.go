@@ -14,7 +14,7 @@ import (
 const scrapeTimeout = 5 * time.Second
 
 func groupDesc(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(namespace+"_"+name, help, append([]string{"cloud", "group"}, labels...), nil)
+	return prometheus.NewDesc(namespace+"_"+name, help, append([]string{"cloud", "group", "group_name"}, labels...), nil)
 }
 
 var (
@@ -24,6 +24,7 @@ var (
 	targetSize  = groupDesc("group_target_size", "The number of nodes asked for.")
 	nodeCount   = groupDesc("group_nodes", "The group's nodes and unfilled slots, by state.", "state")
 	blocked     = groupDesc("group_blocked", "1 if the group cannot change in this direction just now.", "direction")
+	cost        = groupDesc("group_cost_per_hour", "What the group's machines cost for an hour.", "currency")
 	snapshotAge = groupDesc("snapshot_age_seconds", "Time since the cloud was last read for the group.")
 )
 
@@ -31,17 +32,21 @@ var states = []nodegroup.State{
 	nodegroup.StateUnfilled, nodegroup.StateCreating, nodegroup.StateRunning, nodegroup.StateFailed, nodegroup.StateDeleting,
 }
 
-// Groups returns a collector of the client's groups: sizes, nodes by state and the age
-// of the snapshot. Each scrape reads the client, which costs no request while its Run
-// method is running.
+// Groups returns a collector of the client's groups: sizes, nodes by state, cost and the
+// age of the snapshot. Each scrape reads the client, which costs no request while its Run
+// method is running. If it is a [nodegroup.Pricer], prices are fetched in the background.
 func Groups(client nodegroup.NodeGroupClient) prometheus.Collector {
-	return groups{snapshots.Of(client)}
+	pricer, _ := client.(nodegroup.Pricer)
+	return groups{snapshots.Of(client), &prices{pricer: pricer}}
 }
 
-type groups struct{ client snapshots.Client }
+type groups struct {
+	client snapshots.Client
+	prices *prices
+}
 
 func (groups) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{readable, minSize, maxSize, targetSize, nodeCount, blocked, snapshotAge} {
+	for _, desc := range []*prometheus.Desc{readable, minSize, maxSize, targetSize, nodeCount, blocked, cost, snapshotAge} {
 		descs <- desc
 	}
 }
@@ -54,17 +59,18 @@ func (c groups) Collect(metrics chan<- prometheus.Metric) {
 	if _, err := c.client.Groups(ctx); err == nil {
 		snapshot := c.client.Snapshot()
 		whole = snapshot.Err == nil
-		for _, group := range snapshot.Groups {
-			collectGroup(metrics, group)
+		prices := c.prices.of(snapshot.Groups)
+		for i, group := range snapshot.Groups {
+			collectGroup(metrics, group, prices[i])
 			whole = whole && group.Err == nil
 		}
 	}
 	metrics <- prometheus.MustNewConstMetric(readable, prometheus.GaugeValue, oneIf(whole))
 }
 
-func collectGroup(metrics chan<- prometheus.Metric, group *nodegroup.GroupSnapshot) {
+func collectGroup(metrics chan<- prometheus.Metric, group *nodegroup.GroupSnapshot, price nodegroup.Price) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{label(group.Cloud), label(group.ID)}, labels...)...)
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{label(group.Cloud), label(group.ID), label(group.Name)}, labels...)...)
 	}
 	gauge(blocked, oneIf(group.CannotGrow != ""), "grow")
 	gauge(blocked, oneIf(group.CannotShrink != ""), "shrink")
@@ -76,6 +82,9 @@ func collectGroup(metrics chan<- prometheus.Metric, group *nodegroup.GroupSnapsh
 	gauge(maxSize, float64(group.MaxSize))
 	gauge(targetSize, float64(group.TargetSize))
 	gauge(snapshotAge, time.Since(group.Observed).Seconds())
+	for currency, perHour := range costOf(group.Nodes, price) {
+		gauge(cost, perHour, label(currency))
+	}
 	counts := map[nodegroup.State]float64{}
 	for i := range group.Nodes {
 		counts[group.Nodes[i].State]++

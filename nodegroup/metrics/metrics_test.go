@@ -74,15 +74,15 @@ func TestGroups(t *testing.T) {
 		time.Sleep(30 * time.Second)
 		assert.Subset(t, scrape(t, activity, metrics.Groups(client)), []string{
 			`groups_readable 1`,
-			`group_min_size{cloud="fake",group="pool"} 1`,
-			`group_max_size{cloud="fake",group="pool"} 9`,
-			`group_target_size{cloud="fake",group="pool"} 5`,
-			`group_nodes{cloud="fake",group="pool",state="running"} 2`,
-			`group_nodes{cloud="fake",group="pool",state="failed"} 3`,
-			`group_nodes{cloud="fake",group="pool",state="deleting"} 0`,
-			`group_blocked{cloud="fake",direction="grow",group="pool"} 0`,
-			`snapshot_age_seconds{cloud="fake",group="pool"} 30`,
-			`scale_up_failures_total{cloud="fake",group="pool",reason="no_capacity"} 3`,
+			`group_min_size{cloud="fake",group="pool",group_name="pool"} 1`,
+			`group_max_size{cloud="fake",group="pool",group_name="pool"} 9`,
+			`group_target_size{cloud="fake",group="pool",group_name="pool"} 5`,
+			`group_nodes{cloud="fake",group="pool",group_name="pool",state="running"} 2`,
+			`group_nodes{cloud="fake",group="pool",group_name="pool",state="failed"} 3`,
+			`group_nodes{cloud="fake",group="pool",group_name="pool",state="deleting"} 0`,
+			`group_blocked{cloud="fake",direction="grow",group="pool",group_name="pool"} 0`,
+			`snapshot_age_seconds{cloud="fake",group="pool",group_name="pool"} 30`,
+			`scale_up_failures_total{cloud="fake",group="pool",group_name="pool",reason="no_capacity"} 3`,
 		})
 
 		time.Sleep(time.Minute)
@@ -110,8 +110,8 @@ func TestAGroupThatWasNeverReadHasNoSizes(t *testing.T) {
 	lines := scrape(t, metrics.Groups(halfRead{client}))
 	assert.Subset(t, lines, []string{
 		`groups_readable 0`,
-		`group_target_size{cloud="fake",group="good"} 2`,
-		`group_blocked{cloud="fake",direction="grow",group="bad"} 1`,
+		`group_target_size{cloud="fake",group="good",group_name="good"} 2`,
+		`group_blocked{cloud="fake",direction="grow",group="bad",group_name="bad"} 1`,
 	})
 	assert.NotContains(t, strings.Join(lines, "\n"), `{cloud="fake",group="bad"`)
 }
@@ -128,8 +128,8 @@ func TestEveryMetricNamesAGroupByItsID(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, joined.Refresh(t.Context()))
 		assert.Subset(t, scrape(t, activity, metrics.Groups(joined)), []string{
-			`group_target_size{cloud="fake",group="eu/pool"} 1`,
-			`scale_up_failures_total{cloud="fake",group="eu/pool",reason="no_capacity"} 1`,
+			`group_target_size{cloud="fake",group="eu/pool",group_name="eu/pool"} 1`,
+			`scale_up_failures_total{cloud="fake",group="eu/pool",group_name="eu/pool",reason="no_capacity"} 1`,
 		})
 	})
 }

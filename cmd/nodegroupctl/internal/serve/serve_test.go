@@ -37,7 +37,7 @@ func TestItIsReadyAndSilentUntilAnAutoscalerCalls(t *testing.T) {
 	require.NoError(t, p.call(plainText, "Refresh", nothing))
 	assert.Equal(t, p.cloud.Truth("pool").ID, p.logged("a group is offered").Group)
 	_, metrics := p.get("/metrics")
-	assert.Contains(t, metrics, `nodegroupkit_group_target_size{cloud="scaleway",group="`+p.cloud.Truth("pool").ID+`"} 1`)
+	assert.Contains(t, metrics, `nodegroupkit_group_target_size{cloud="scaleway",group="`+p.cloud.Truth("pool").ID+`",group_name="pool"} 1`)
 	assert.Contains(t, metrics, `nodegroupkit_requests_total{cloud="scaleway",code="200",operation="list pools"} 1`)
 	assert.Contains(t, metrics, `nodegroupkit_grpc_call_duration_seconds_count{code="OK",method="Refresh"} 1`)
 }
