@@ -29,7 +29,12 @@ type Source struct {
 	// FollowNodes lets an Exoscale client that is given no cluster manage the pools
 	// of the nodes that it is asked to locate, as the autoscaler's provider does.
 	FollowNodes bool
+	// Followed, if set, is asked as such a client is made. It returns the IDs of the pools
+	// that an earlier client with the same prefix has found.
+	Followed func(prefix string) []string
 
+	// prefix is that of the entry that is being read.
+	prefix            string
 	ignoreEnvironment bool
 }
 
@@ -56,7 +61,13 @@ type Cloud struct {
 
 	connect connector
 	opts    []nodegroup.Option
+	// digest stands for all that a file says of the cloud. It is empty for a provider's settings.
+	digest string
 }
+
+// Same reports whether both are from files that say the same of the cloud. The files that
+// those name, and the environment, are not compared.
+func (c Cloud) Same(other Cloud) bool { return c.digest != "" && c.digest == other.digest }
 
 // Connect returns a client of this cloud alone, without the prefix and with its
 // journal in memory. It sends nothing. The options go after the configuration's own.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/exoscale"
 	"github.com/nodegroupkit/nodegroupkit/internal/yamlfile"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 var exoscaleKind = kind{
@@ -12,7 +13,7 @@ var exoscaleKind = kind{
 	fromSection: func(own yamlfile.Place, groups []string, source Source) (connector, error) {
 		config := base(source, exoscale.ConfigFromEnv)
 		err := yamlfile.Decode(own, &config)
-		return bind(exoscale.New, withExoscaleScope(config, groups, source)), err
+		return bindExoscale(config, groups, source), err
 	},
 	fromProvider: func(source Source) (Cloud, error) {
 		cloud, err := withNodes(source.Nodes)
@@ -20,17 +21,23 @@ var exoscaleKind = kind{
 			return Cloud{}, err
 		}
 		config, err := exoscale.LoadConfig(source.CloudConfig)
-		cloud.connect = bind(exoscale.New, withExoscaleScope(config, cloud.Groups, source))
+		cloud.connect = bindExoscale(config, cloud.Groups, source)
 		return cloud, err
 	},
 }
 
-// withExoscaleScope gives a scope to a configuration that has none: the pools of
+// bindExoscale gives a scope to a configuration that has none: the pools of
 // the caller's nodes, or else the groups that have settings.
-func withExoscaleScope(config exoscale.Config, groups []string, source Source) exoscale.Config {
+func bindExoscale(config exoscale.Config, groups []string, source Source) connector {
 	config.FollowNodes = source.FollowNodes
 	if !source.FollowNodes && strings.TrimSpace(config.ClusterID) == "" && len(config.Pools) == 0 {
 		config.Pools = groups
 	}
-	return config
+	return func(opts ...nodegroup.Option) (*nodegroup.Client, error) {
+		config := config
+		if source.Followed != nil {
+			config.Followed = source.Followed(source.prefix)
+		}
+		return exoscale.New(config, opts...)
+	}
 }

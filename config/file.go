@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -94,7 +95,9 @@ func parse(content []byte, source Source) ([]Cloud, error) {
 	source.ignoreEnvironment = f.IgnoreEnvironment
 	clouds, errs := make([]Cloud, len(f.Clouds)), make([]error, len(f.Clouds))
 	for i, entry := range f.Clouds {
-		clouds[i], errs[i] = entry.cloud(top.In("clouds", strconv.Itoa(i)), flags, source)
+		at := top.In("clouds", strconv.Itoa(i))
+		clouds[i], errs[i] = entry.cloud(at, flags, source)
+		clouds[i].digest = fmt.Sprint(at.Digest(), f.IgnoreEnvironment, f.Currency, f.Rates, source.Nodes)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, onOneLine(err)
@@ -126,7 +129,7 @@ func (e entry) cloud(at yamlfile.Place, flags Cloud, source Source) (Cloud, erro
 		return Cloud{}, err
 	}
 	cloud := Cloud{Name: kind.name, Prefix: strings.TrimSpace(e.Prefix), Groups: slices.Sorted(maps.Keys(e.Groups))}
-	cloud.IgnoreEnvironment = source.ignoreEnvironment
+	cloud.IgnoreEnvironment, source.prefix = source.ignoreEnvironment, cloud.Prefix
 	for _, name := range cloud.Groups {
 		opts, err := e.Groups[name].options(at.In("groups", name), name)
 		if err != nil {

@@ -29,6 +29,8 @@ type Config struct {
 	// node that Locate is given, and the empty nodepools of the same SKS cluster, so
 	// give it only nodes of your own cluster.
 	FollowNodes bool `json:"-" yaml:"-"`
+	// Followed holds the IDs of the pools that FollowNodes starts from, as an earlier client has found them.
+	Followed []string `json:"-" yaml:"-"`
 
 	// APIEndpoint defaults to https://ENVIRONMENT-ZONE.exoscale.com/v2.
 	APIEndpoint string `json:"apiEndpoint" yaml:"apiEndpoint"`

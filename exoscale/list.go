@@ -59,7 +59,7 @@ func (d *driver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup.R
 // of Instance Pools, and plain pools none of clusters. That leaves room for the quota.
 func (d *driver) ask(s *survey, known map[string]*handle, sought []string) {
 	sks := d.config.ClusterID != ""
-	searching := !sks && slices.ContainsFunc(d.config.Pools, func(name string) bool { return pinned(known, name) == nil })
+	searching := d.resuming(known) || !sks && slices.ContainsFunc(d.config.Pools, func(name string) bool { return pinned(known, name) == nil })
 	clusters, pools := sks || searching || d.config.FollowNodes && len(sought) > 0, searching
 	quotaDue := time.Since(s.account.quotaRead) >= recheck
 	for _, h := range known {

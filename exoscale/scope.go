@@ -27,6 +27,9 @@ func (d *driver) inScope(ctx context.Context, s *survey, known map[string]*handl
 	case d.config.FollowNodes:
 		ids, err = s.poolsOf(ctx, sought)
 		ids = slices.AppendSeq(ids, maps.Keys(known))
+		if d.resuming(known) {
+			ids = append(ids, d.config.Followed...)
+		}
 		ids = append(ids, emptySiblings(groups, ids)...)
 	case len(d.config.Pools) > 0:
 		ids, err = d.named(groups, known, d.config.ClusterID == "" && s.account.denies(listPools))
@@ -43,6 +46,11 @@ func (d *driver) inScope(ctx context.Context, s *survey, known map[string]*handl
 		}
 	}
 	return ours, err
+}
+
+// resuming reports whether the list is to pick up the pools of an earlier client.
+func (d *driver) resuming(known map[string]*handle) bool {
+	return d.config.FollowNodes && len(known) == 0 && len(d.config.Followed) > 0
 }
 
 // emptySiblings returns the IDs of the empty nodepools in the clusters of these

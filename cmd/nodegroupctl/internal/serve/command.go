@@ -2,18 +2,19 @@
 package serve
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"os/signal"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cluster"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -39,15 +40,21 @@ func Command(source func() config.Source, clusterFlags *cluster.Flags) *cobra.Co
 		Long: `Serve the groups to a Cluster Autoscaler that runs with --cloud-provider=externalgrpc.
 
 Whoever can call the service can delete machines, so any address but loopback needs
-mutual TLS. The cloud is polled only while an autoscaler calls.`,
+mutual TLS. The cloud is polled only while an autoscaler calls. The configuration is
+read again when its file changes, and at SIGHUP.`,
 		Example: `  nodegroupctl --cloud scaleway serve
   nodegroupctl --config clouds.yaml serve --listen :8086 --tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			// From here on, so that a SIGHUP during a slow start does not end the process.
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
+			defer signal.Stop(hangups)
 			s, err := f.server(command, source())
 			if err != nil {
 				return err
 			}
+			s.hangups = hangups
 			return s.listenAndServe(command.Context(), f.listen, f.httpListen)
 		},
 	}
@@ -113,7 +120,7 @@ func (f *flags) server(command *cobra.Command, source config.Source) (*server, e
 			return nil, invalid(err)
 		}
 	}
-	source.FollowNodes = true
+	source.FollowNodes, s.loaded = true, contentOf(pathOf(source))
 	clouds, err := config.Load(source)
 	if err != nil {
 		return nil, err
@@ -123,14 +130,15 @@ func (f *flags) server(command *cobra.Command, source config.Source) (*server, e
 	if s.journal, err = chooseJournal(command.Context(), options); err != nil {
 		return nil, err
 	}
-	if s.client, err = config.Join(clouds, nodegroup.WithJournal(s.journal), nodegroup.WithLogger(s.log), nodegroup.WithObserver(s.activity.Observer())); err != nil {
+	shared := connector{log: s.log, observer: s.activity.Observer(), options: []nodegroup.Option{nodegroup.WithJournal(s.journal)}}
+	if s.reloader, err = newReloader(shared, source, clouds); err != nil {
 		return nil, err
 	}
-	s.journal.Add(s.client.(nodegroup.Snapshotter))
-	for _, cloud := range clouds {
-		s.clouds = append(s.clouds, cloud.Name)
-	}
+	s.journal.Add(s.reloader.clients)
 	// The autoscaler asks for the label once, so it must not depend on which clouds answer.
-	s.gpuLabel = cmp.Or(f.gpuLabel, autoscaler.DefaultGPULabel(s.clouds...))
+	if s.gpuLabel = f.gpuLabel; s.gpuLabel == "" {
+		s.gpuLabel = defaultGPULabel(clouds)
+		s.reloader.defaultGPULabel = s.gpuLabel
+	}
 	return s, nil
 }

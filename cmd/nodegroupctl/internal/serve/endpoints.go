@@ -8,8 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 )
 
 // maxScrapes bounds the work that the open metrics port can be made to do.
@@ -34,16 +32,4 @@ func endpoints(serving context.Context, own ...prometheus.Collector) http.Handle
 		ok(w, r)
 	})
 	return mux
-}
-
-// whilePolling keeps scrapes from reading the cloud while no autoscaler calls.
-type whilePolling struct {
-	prometheus.Collector
-	adapter *autoscaler.Adapter
-}
-
-func (c whilePolling) Collect(metrics chan<- prometheus.Metric) {
-	if c.adapter.Polling() {
-		c.Collector.Collect(metrics)
-	}
 }

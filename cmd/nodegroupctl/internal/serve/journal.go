@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/journal"
@@ -46,20 +43,4 @@ func (j chosenJournal) report(log *slog.Logger) {
 	} else if j.problem != nil {
 		log.Warn("the cluster's journal does not answer, and writes are refused until it does", "error", j.problem)
 	}
-}
-
-// gauges say for each cloud whether its journal is the cluster's.
-func (j chosenJournal) gauges(clouds []string) (gauges []prometheus.Collector) {
-	for _, cloud := range slices.Compact(slices.Sorted(slices.Values(clouds))) {
-		gauges = append(gauges, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "nodegroupkit_journal_in_cluster", ConstLabels: prometheus.Labels{"cloud": cloud},
-			Help: "1 if the cloud's journal is the cluster's ConfigMap, and 0 if it is local.",
-		}, func() float64 {
-			if j.InCluster(cloud) {
-				return 1
-			}
-			return 0
-		}))
-	}
-	return gauges
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"regexp"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 	"github.com/nodegroupkit/nodegroupkit/autoscaler/externalgrpc"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/metrics"
 )
 
@@ -31,9 +31,10 @@ const (
 
 // server is the gRPC service with its health and metrics endpoints.
 type server struct {
-	client nodegroup.NodeGroupClient
-	// clouds has the name of each configured cloud.
-	clouds        []string
+	reloader *reloader
+	// loaded is the content of the configuration's file at the start.
+	loaded        string
+	hangups       <-chan os.Signal
 	journal       chosenJournal
 	activity      *metrics.Activity
 	gpuLabel      string
@@ -64,17 +65,16 @@ func (s *server) listenAndServe(ctx context.Context, grpcAddress, httpAddress st
 // serve runs until ctx ends, and then until the calls under way are answered.
 func (s *server) serve(ctx context.Context, grpcListener, httpListener net.Listener) error {
 	running, ctx := errgroup.WithContext(ctx)
-	adapter := autoscaler.New(s.client, autoscaler.Options{GPULabel: s.gpuLabel, PriorityRules: s.priorityRules, Logger: s.log})
-	calls := newCalls(s.log)
+	adapter := autoscaler.New(s.reloader.clients, autoscaler.Options{GPULabel: s.gpuLabel, PriorityRules: s.priorityRules, Logger: s.log})
+	calls := newCalls(s.log, s.reloader.clients)
 	opts := []grpc.ServerOption{grpc.UnaryInterceptor(calls.intercept)}
 	if s.tls != nil {
 		opts = append(opts, grpc.Creds(credentials.NewTLS(s.tls)))
 	}
 	grpcServer := grpc.NewServer(opts...)
 	externalgrpc.Register(grpcServer, adapter)
-	collectors := append(s.journal.gauges(s.clouds), s.activity, calls.durations, whilePolling{metrics.Groups(s.client), adapter})
 	httpServer := &http.Server{
-		Handler:           endpoints(ctx, collectors...),
+		Handler:           endpoints(ctx, s.activity, calls.durations, gauges{s.reloader, s.journal, adapter.Polling}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
@@ -82,6 +82,7 @@ func (s *server) serve(ctx context.Context, grpcListener, httpListener net.Liste
 
 	s.log.Info("serving", "grpc", grpcListener.Addr().String(), "http", httpListener.Addr().String(), "tls", s.tls != nil, "gpuLabel", s.gpuLabel)
 	s.journal.report(s.log)
+	running.Go(func() error { s.reloader.watch(ctx, s.loaded, s.hangups); return nil })
 	running.Go(func() error { return except(grpcServer.Serve(grpcListener), grpc.ErrServerStopped) })
 	running.Go(func() error { return except(httpServer.Serve(httpListener), http.ErrServerClosed) })
 	running.Go(func() error {
