@@ -40,13 +40,33 @@ func TestChartRefusesValues(t *testing.T) {
 		exoscale + "replicaCount: 2\nextraArgs: {leader-elect: false}": {"needs leader election"},
 		exoscale + "replicaCount: 2\ncustomArgs: [--leader-elect=0]":   {"needs leader election"},
 		exoscale + "customArgs: [--namespace, other]":                  {"--namespace in customArgs cannot be set"},
-		exoscale + "hostNetwork: true":                                 {"hostNetwork"},
+		exoscale + "hostNetwork: true":                                 {"hostNetwork cannot be true"},
 		exoscale + "extraArgs: {nodes_1: '1:2:a', address: ':1'}":      {"extraArgs.nodes_1 cannot be set: use autoscalingGroups", "extraArgs.address"},
 		exoscale + "server: {extraArgs: {listen: ':8086'}}":            {"server.extraArgs.listen cannot be set"},
 		exoscale + "server: {extraArgs: {no-cluster: true}}":           {"no-cluster cannot be set with rbac.create"},
 		exoscale + "extraArgs: {--v: 4}":                               {"--v"},
 		exoscale + "expanderPriorities: {10: [a]}":                     {"needs priority in extraArgs.expander"},
+		exoscale + "expanderPriorities: '10: a'":                       {"must map each number to a list"},
+		exoscale + "expanderPriorities: '10: [a'":                      {"must map each number to a list"},
 		exoscale + "rbac: {serviceAccount: {create: false}}":           {"rbac.serviceAccount.name is not set"},
+
+		exoscale + "awsRegion: eu-west-1\ncivoApiKey: key":                         {"awsRegion is for a cloud provider that", "civoApiKey is for"},
+		exoscale + "rbac: {pspEnabled: true, clusterScoped: false}":                {"rbac.pspEnabled cannot", "rbac.clusterScoped cannot"},
+		exoscale + "rbac: {serviceAccount: {automountServiceAccountToken: false}}": {"automountServiceAccountToken has no effect"},
+		exoscale + "kubeTargetVersionOverride: 1.33.0":                             {"kubeTargetVersionOverride has no effect"},
+		exoscale + "serviceMonitor: {path: /other}":                                {"serviceMonitor.path cannot"},
+		exoscale + "serviceMonitor: {relabelings: {action: drop}}":                 {"relabelings"},
+		exoscale + "serviceMonitor: {enabled: true}\nservice: {create: false}":     {"needs service.create"},
+		exoscale + "service: {servicePort: 8087}":                                  {"are the server's"},
+		exoscale + "replicas: 2":                                                   {"replicas"},
+
+		exoscale + "updateStrategy: {type: RollingUpdate}\nextraArgs: {leader-elect: false}":             {"both pods would buy"},
+		exoscale + "cloudConfigPath: /a\nextraArgs: {cloud-config: /b}":                                  {"name different files"},
+		exoscale + "extraArgs: {kubeconfig: /kube2/config}\nextraVolumeSecrets: {a: {mountPath: /kube}}": {"no volume holds the kubeconfig"},
+		exoscale + "server: {extraArgs: {kubeconfig: /a, context: b}}":                                   {"server.extraArgs.kubeconfig cannot", "server.extraArgs.context cannot"},
+		exoscale + "extraArgs: {kubernetes: 'https://other.example'}":                                    {"use extraArgs.kubeconfig"},
+		exoscale + "autoscaler: {volumes: [{name: secrets}], volumeMounts: [{name: a, mountPath: /a}]}":  {"a volume named secrets", "names the volume a,"},
+		exoscale + "alerts: {enabled: true, omit: [Other]}":                                              {"needs serviceMonitor.enabled", "alerts.omit names Other"},
 
 		exoscale + "autoscalingGroups: [{name: a, maxSize: 1}]":                                  {"minSize"},
 		exoscale + "autoscalingGroups: [{name: a, minSize: 0.5, maxSize: 1}]":                    {"minSize"},
@@ -101,6 +121,34 @@ func TestChartSetsQuickFlags(t *testing.T) {
 	}
 }
 
+func TestChartGivesTheAutoscalerItsOwnVolumesAndVariables(t *testing.T) {
+	pod := render[appsv1.Deployment](t, "deployment.yaml", exoscale+`
+extraEnv: {CLOUD: value}
+extraVolumeSecrets: {cloud: {mountPath: /cloud}}
+autoscaler:
+  env: [{name: GOMEMLIMIT, value: 1GiB}]
+  envFrom: [{configMapRef: {name: tuning}}]
+  volumes: [{name: expander-ca, configMap: {name: expander-ca}}]
+  volumeMounts: [{name: expander-ca, mountPath: /expander}]
+`).Spec.Template.Spec
+	server, autoscaler := pod.InitContainers[0], pod.Containers[0]
+
+	assert.Equal(t, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "1GiB"}}, autoscaler.Env)
+	assert.Equal(t, "tuning", autoscaler.EnvFrom[0].ConfigMapRef.Name)
+	assert.Equal(t, []string{"externalgrpc", "service-account", "expander-ca"}, mounted(autoscaler))
+	assert.Equal(t, "expander-ca", pod.Volumes[len(pod.Volumes)-1].ConfigMap.Name)
+	assert.NotContains(t, server.Env, autoscaler.Env[0])
+	assert.Empty(t, server.EnvFrom)
+	assert.Equal(t, []string{"server-service-account", "secrets", "extra-cloud"}, mounted(server))
+}
+
+func mounted(container corev1.Container) (volumes []string) {
+	for _, mount := range container.VolumeMounts {
+		volumes = append(volumes, mount.Name)
+	}
+	return volumes
+}
+
 func TestChartInsistsOnTheJournalOnlyIfItGrantsIt(t *testing.T) {
 	args := func(values string) []string {
 		return render[appsv1.Deployment](t, "deployment.yaml", exoscale+values).Spec.Template.Spec.InitContainers[0].Args
@@ -109,11 +157,26 @@ func TestChartInsistsOnTheJournalOnlyIfItGrantsIt(t *testing.T) {
 	assert.NotContains(t, args("rbac: {create: false}"), "--require-cluster-journal")
 }
 
-func TestChartRestartsThePodForNewConfig(t *testing.T) {
-	annotations := func(values string) map[string]string {
-		return render[appsv1.Deployment](t, "deployment.yaml", values).Spec.Template.Annotations
+func TestChartReplacesThePodOnlyForOtherClouds(t *testing.T) {
+	pod := func(clouds string) corev1.PodTemplateSpec {
+		return render[appsv1.Deployment](t, "deployment.yaml", "config: {clouds: ["+clouds+"]}").Spec.Template
 	}
-	assert.NotEqual(t, annotations("config: {clouds: [{prefix: a}]}"), annotations("config: {clouds: [{prefix: b}]}"))
+	first := pod("{prefix: a, scaleway: {region: fr-par}}, {rancher: {}}")
+	assert.Equal(t, first, pod("{rancher: {}}, {prefix: a, scaleway: {region: nl-ams}, groups: {web: {maxSize: 3}}}"))
+	assert.NotEqual(t, first, pod("{prefix: b, scaleway: {region: fr-par}}, {rancher: {}}"))
+	assert.NotEqual(t, first, pod("{prefix: a, scaleway: {region: fr-par}}"))
+}
+
+func TestChartGivesTheServerThePriorityRules(t *testing.T) {
+	for _, priorities := range []string{
+		`{10: ['.*', 'a{1,2}$(B)?'], 20: ['^gpu$', '.*']}`,
+		`"10: ['.*', 'a{1,2}$(B)?']\n20: ['^gpu$', '.*']"`,
+	} {
+		args := render[appsv1.Deployment](t, "deployment.yaml",
+			exoscale+"extraArgs: {expander: priority}\nexpanderPriorities: "+priorities).Spec.Template.Spec.InitContainers[0].Args
+		assert.Equal(t, []string{"--priority-rule=.*", "--priority-rule=a{1,2}$$(B)?", "--priority-rule=^gpu$$"},
+			args[slices.Index(args, "--cloud=exoscale")+1:], priorities)
+	}
 }
 
 func TestServiceMonitorReachesBothContainers(t *testing.T) {
@@ -143,12 +206,14 @@ func TestServiceMonitorReachesBothContainers(t *testing.T) {
 }
 
 func TestValuesInTheManualRender(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(process.Root(), "docs", "chart.md"))
-	require.NoError(t, err)
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
-	require.NotEmpty(t, examples)
-	for _, example := range examples {
-		_, err := chart.Helm(t, example[1], "template", "release")
-		assert.NoError(t, err, example[1])
+	for _, page := range []string{"chart.md", "alerts.md"} {
+		manual, err := os.ReadFile(filepath.Join(process.Root(), "docs", page))
+		require.NoError(t, err)
+		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+		require.NotEmpty(t, examples)
+		for _, example := range examples {
+			_, err := chart.Helm(t, example[1], "template", "release")
+			assert.NoError(t, err, example[1])
+		}
 	}
 }

@@ -5,7 +5,7 @@
 
 # scaleway, exoscale, huaweicloud, rancher or datacrunch. Set this or config.
 cloudProvider: ""
-# nodegroupkit's own configuration file, for one cloud or several.
+# nodegroupkit's own configuration file, for one cloud or several. The server reloads it.
 config: {}
 
 # Bounds: name, minSize, maxSize. DataCrunch also takes instanceType, and region or hostnamePrefix.
@@ -60,21 +60,42 @@ image:
   pullPolicy: IfNotPresent
   # Names of Secrets, for both images.
   pullSecrets: []
-# Its flags. To repeat one, add _1, _2 and so on to the name.
+# Its flags. To repeat one, add _1, _2 and so on to the name. cloud-config goes to the server
+# instead. kubeconfig goes to both, and so does the volume that holds that file.
 # The chart sets a few that make it react quickly (templates/_quick.tpl), unless you set them.
 extraArgs: {}
 # More of its arguments, as a list: [--scan-interval=10s].
 customArgs: []
-# priority: [patterns of group IDs]. It needs "priority" in extraArgs.expander.
+# priority: [regular expressions of groups' names or IDs]. It needs "priority" in extraArgs.expander.
 expanderPriorities: {}
+priorityConfigMapAnnotations: {}
 resources:
   requests:
     cpu: 100m
     memory: 300Mi
+# Its own variables and volumes, written as in a pod's spec. It needs no cloud credentials.
+autoscaler:
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+# A VerticalPodAutoscaler for its container. It needs that CRD.
+vpa:
+  enabled: false
+  updateMode: Auto
+  containerPolicy: {}
+  recommender: default
 
 # --- The pod. ---
 
 replicaCount: 1
+revisionHistoryLimit: 10
+# Without leader election it is always Recreate.
+updateStrategy: {}
+deployment:
+  annotations: {}
+  # The default is that of the installed Deployment, or else the chart's name and the release's.
+  selector: {}
 nameOverride: ""
 fullnameOverride: ""
 additionalLabels: {}
@@ -82,6 +103,9 @@ podLabels: {}
 podAnnotations: {}
 priorityClassName: system-cluster-critical
 dnsPolicy: ClusterFirst
+dnsConfig: {}
+# They run before the server starts.
+initContainers: []
 nodeSelector: {}
 tolerations: []
 affinity: {}
@@ -99,6 +123,7 @@ containerSecurityContext:
   capabilities:
     drop: [ALL]
 # Without it the autoscaler cannot drain the node that it runs on in kube-system.
+# It also takes minAvailable, annotations and selector.
 podDisruptionBudget:
   maxUnavailable: 1
 
@@ -107,10 +132,30 @@ rbac:
   create: true
   # Added to the ClusterRole, for optional features such as ProvisioningRequests.
   additionalRules: []
+  annotations: {}
   serviceAccount:
     create: true
     name: ""
     annotations: {}
+
+# More objects to install. Each is a template.
+extraObjects: []
+
+# --- Monitoring. ---
+
+# For the metrics of both containers. The server's port is always server-http, 8087.
+service:
+  create: true
+  type: ClusterIP
+  servicePort: 8085
+  portName: http
+  labels: {}
+  annotations: {}
+  selector: {}
+  clusterIP: ""
+  externalIPs: []
+  loadBalancerIP: ""
+  loadBalancerSourceRanges: []
 
 # Scrapes the autoscaler and the server. It needs the Prometheus Operator.
 serviceMonitor:
@@ -122,5 +167,34 @@ serviceMonitor:
   selector:
     release: prometheus-operator
   annotations: {}
-  relabelings: []
-  metricRelabelings: []
+  # It also takes the lists relabelings and metricRelabelings.
+
+# A PrometheusRule with rules of your own. All but enabled and rules also apply to alerts.
+prometheusRule:
+  enabled: false
+  # A template.
+  rules: []
+  # The default is the release's.
+  namespace: ""
+  # Its labels, by which a Prometheus selects it.
+  additionalLabels: {}
+  interval: ""
+
+# The chart's own alerts, in that PrometheusRule. See docs/alerts.md.
+alerts:
+  enabled: false
+  # Selects the server's series, as in job="autoscaler". The default fits serviceMonitor.
+  matchers: ""
+  # Added to each alert.
+  labels: {}
+  # Names of alerts to leave out.
+  omit: []
+
+# A ConfigMap with the Grafana dashboard, for Grafana's sidecar to load.
+dashboard:
+  enabled: false
+  # The default is the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

@@ -59,10 +59,20 @@ In customArgs a flag's value may be the next item. A flag without a value has "t
 {{ get (include "nodegroupkit.userFlags" (first .) | fromJson) (last .) }}
 {{- end }}
 
+{{/* The cloud's file is the server's to read, even where it is given as the autoscaler's flag. */}}
+{{- define "nodegroupkit.cloudConfigPath" -}}
+{{ include "nodegroupkit.userFlag" (list . "cloud-config") | default .Values.cloudConfigPath }}
+{{- end }}
+
 {{- define "nodegroupkit.usesPriorities" -}}
 {{ if include "nodegroupkit.userFlag" (list . "expander") | splitList "," | has "priority" }}true{{ end }}
 {{- end }}
 
 {{- define "nodegroupkit.noElection" -}}
 {{ if has (include "nodegroupkit.userFlag" (list . "leader-elect") | lower) (list "false" "f" "0") }}true{{ end }}
+{{- end }}
+
+{{/* Without an election, the old and the new pod of a rolling update would both buy machines. */}}
+{{- define "nodegroupkit.recreates" -}}
+{{ if or (include "nodegroupkit.noElection" .) (eq (get (.Values.updateStrategy | default dict) "type") "Recreate") }}true{{ end }}
 {{- end }}

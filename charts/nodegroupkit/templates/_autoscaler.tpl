@@ -12,14 +12,24 @@ command: [./cluster-autoscaler]
 args:
   - --cloud-provider=externalgrpc
   - --cloud-config=/etc/cluster-autoscaler/externalgrpc.yaml
+  {{- if not (include "nodegroupkit.userFlag" (list . "namespace")) }}
   - --namespace={{ .Release.Namespace }}
+  {{- end }}
   - --address=:8085
   {{- include "nodegroupkit.quickArgs" . | indent 2 }}
   {{- range include "nodegroupkit.userArgs" . | fromJsonArray }}
+  {{- if ne .name "cloud-config" }}
   {{- range .args }}
   - {{ quote . }}
   {{- end }}
   {{- end }}
+  {{- end }}
+{{- with .Values.autoscaler.env }}
+env: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.autoscaler.envFrom }}
+envFrom: {{- toYaml . | nindent 2 }}
+{{- end }}
 ports:
   - {name: http, containerPort: 8085}
 livenessProbe:
@@ -31,6 +41,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 volumeMounts:
   - {name: externalgrpc, mountPath: /etc/cluster-autoscaler, readOnly: true}
   - {name: service-account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+  {{- include "nodegroupkit.withKubeconfigMount" (list . .Values.autoscaler.volumeMounts) | indent 2 }}
 {{- end }}
 
 {{- define "nodegroupkit.autoscalerVolumes" -}}

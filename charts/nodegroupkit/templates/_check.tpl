@@ -2,7 +2,9 @@
 {{- define "nodegroupkit.check" -}}
 {{- $faults := list }}
 {{- with .Values }}
-{{- $cloudConfig := or .cloudConfigSecret.name .cloudConfigPath }}
+{{- $cloudConfigPath := include "nodegroupkit.cloudConfigPath" $ }}
+{{- $cloudConfig := or .cloudConfigSecret.name $cloudConfigPath }}
+{{- $kubeconfig := include "nodegroupkit.kubeconfig" $ }}
 
 {{- if not .server.image.repository }}
 {{- $faults = append $faults "server.image.repository is not set: no image is published yet, so build the Dockerfile and push it" }}
@@ -13,8 +15,11 @@
 {{- if and .config $cloudConfig }}
 {{- $faults = append $faults "a cloud-config file goes with cloudProvider, not with config" }}
 {{- end }}
-{{- if and .cloudConfigSecret.name .cloudConfigPath }}
-{{- $faults = append $faults "set cloudConfigSecret.name or cloudConfigPath, not both" }}
+{{- if and .cloudConfigSecret.name $cloudConfigPath }}
+{{- $faults = append $faults "set cloudConfigSecret.name or the file's path (cloudConfigPath or extraArgs.cloud-config), not both" }}
+{{- end }}
+{{- if and .cloudConfigPath (ne .cloudConfigPath $cloudConfigPath) }}
+{{- $faults = append $faults "cloudConfigPath and the flag cloud-config name different files: keep one" }}
 {{- end }}
 {{- if and .secretKeyRefNameOverride (ne .cloudProvider "exoscale") }}
 {{- $faults = append $faults "secretKeyRefNameOverride is only for cloudProvider exoscale: use envFromSecret, cloudConfigSecret.name or extraVolumeSecrets" }}
@@ -22,7 +27,7 @@
 {{- if and .cloudProvider (ne .cloudProvider "exoscale") (not (or $cloudConfig .envFromSecret .extraEnvSecrets .extraEnv)) }}
 {{- $faults = append $faults (printf "%s has no credentials: set cloudConfigSecret.name or envFromSecret" .cloudProvider) }}
 {{- end }}
-{{- if and .config.clouds (gt (len (.config.clouds | default list)) 1) .autoscalingGroups }}
+{{- if and .config (gt (len (.config.clouds | default list)) 1) .autoscalingGroups }}
 {{- $faults = append $faults "autoscalingGroups does not say which cloud is meant: put the bounds in config" }}
 {{- end }}
 {{- if and .expanderPriorities (not (include "nodegroupkit.usesPriorities" $)) }}
@@ -31,7 +36,19 @@
 {{- if and (gt (int .replicaCount) 1) (include "nodegroupkit.noElection" $) }}
 {{- $faults = append $faults "replicaCount above 1 needs leader election, or each autoscaler buys the same machines" }}
 {{- end }}
-{{- if and .rbac.create (hasKey .server.extraArgs "no-cluster") }}
+{{- if and (include "nodegroupkit.recreates" $) .updateStrategy (or .updateStrategy.rollingUpdate (eq (get .updateStrategy "type") "RollingUpdate")) }}
+{{- $faults = append $faults "updateStrategy cannot have a rolling update with type Recreate, or without leader election, where both pods would buy the same machines" }}
+{{- end }}
+{{- if and .serviceMonitor.enabled (not .service.create) }}
+{{- $faults = append $faults "serviceMonitor.enabled needs service.create" }}
+{{- end }}
+{{- if or (eq (int .service.servicePort) 8087) (eq .service.portName "server-http") }}
+{{- $faults = append $faults "service.servicePort 8087 and service.portName server-http are the server's: choose another" }}
+{{- end }}
+{{- if and $kubeconfig (not (include "nodegroupkit.kubeconfigMount" $)) }}
+{{- $faults = append $faults (printf "no volume holds the kubeconfig %s: mount its Secret with extraVolumeSecrets" $kubeconfig) }}
+{{- end }}
+{{- if and .rbac.create (hasKey (.server.extraArgs | default dict) "no-cluster") }}
 {{- $faults = append $faults "server.extraArgs.no-cluster cannot be set with rbac.create, which gives the server the cluster's journal" }}
 {{- end }}
 {{- if not (or .rbac.serviceAccount.create .rbac.serviceAccount.name) }}
@@ -51,17 +68,38 @@
 {{- end }}
 {{- end }}
 
-{{- $instead := dict "cloud-provider" "cloudProvider" "cloud" "cloudProvider" "config" "config" "cloud-config" "cloudConfigPath" "nodes" "autoscalingGroups" "node-group-auto-discovery" "autoscalingGroups" "namespace" "the release's namespace" "address" "the chart's ports" "listen" "the chart's ports" "http-listen" "the chart's ports" }}
-{{- $flags := include "nodegroupkit.userArgs" $ | fromJsonArray }}
-{{- range $key, $_ := .server.extraArgs }}
-{{- $flags = append $flags (dict "name" (splitList "_" $key | first) "from" (printf "server.extraArgs.%s" $key)) }}
-{{- end }}
-{{- range $flag := $flags }}
-{{- with get $instead $flag.name }}
+{{- $instead := dict "cloud-provider" "cloudProvider" "cloud" "cloudProvider" "config" "config" "nodes" "autoscalingGroups" "node-group-auto-discovery" "autoscalingGroups" "kubernetes" "extraArgs.kubeconfig" "address" "the chart's ports" "listen" "the chart's ports" "http-listen" "the chart's ports" }}
+{{- /* In another cluster the release's namespace need not exist, and the chart's Role does not apply. */}}
+{{- $autoscalerInstead := merge (ternary (dict "namespace" "the release's namespace") dict (empty $kubeconfig)) $instead }}
+{{- range $flag := include "nodegroupkit.userArgs" $ | fromJsonArray }}
+{{- with get $autoscalerInstead $flag.name }}
 {{- $faults = append $faults (printf "%s cannot be set: use %s" $flag.from .) }}
 {{- end }}
 {{- end }}
+{{- $sameCluster := "extraArgs.kubeconfig, so that the journal is in the autoscaler's cluster" }}
+{{- $serverInstead := merge (dict "cloud-config" "cloudConfigPath" "namespace" "the release's namespace" "kubeconfig" $sameCluster "context" $sameCluster) $instead }}
+{{- range $key, $_ := .server.extraArgs }}
+{{- with splitList "_" $key | first | get $serverInstead }}
+{{- $faults = append $faults (printf "server.extraArgs.%s cannot be set: use %s" $key .) }}
+{{- end }}
+{{- end }}
 
+{{- $volumes := list }}
+{{- range include "nodegroupkit.volumes" $ | fromYamlArray }}
+{{- if has .name $volumes }}
+{{- $faults = append $faults (printf "the pod already has a volume named %s: rename yours" .name) }}
+{{- end }}
+{{- $volumes = append $volumes .name }}
+{{- end }}
+{{- range concat (.extraVolumeMounts | default list) (.autoscaler.volumeMounts | default list) }}
+{{- if not (has .name $volumes) }}
+{{- $faults = append $faults (printf "a mount names the volume %s, but the pod has only %s" .name (join ", " $volumes)) }}
+{{- end }}
+{{- end }}
+
+{{- end }}
+{{- range list "nodegroupkit.upstreamFaults" "nodegroupkit.upgradeFaults" "nodegroupkit.priorityFaults" "nodegroupkit.alertFaults" }}
+{{- $faults = concat $faults (include . $ | splitList "\n" | compact) }}
 {{- end }}
 {{- if $faults }}{{ printf "\n- %s" (join "\n- " $faults) | fail }}{{ end }}
 {{- end }}

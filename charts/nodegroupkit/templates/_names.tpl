@@ -21,16 +21,16 @@
 {{ .Values.rbac.serviceAccount.name | default (include "nodegroupkit.fullname" .) }}
 {{- end }}
 
-{{- define "nodegroupkit.selector" -}}
+{{- define "nodegroupkit.identity" -}}
 app.kubernetes.io/name: {{ include "nodegroupkit.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "nodegroupkit.labels" -}}
-{{- $own := include "nodegroupkit.selector" . | fromYaml }}
+{{- $own := merge (include "nodegroupkit.selector" . | fromYaml) (include "nodegroupkit.identity" . | fromYaml) }}
 {{- $_ := set $own "app.kubernetes.io/managed-by" .Release.Service }}
 {{- $_ := set $own "helm.sh/chart" (printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_") }}
-{{- merge $own .Values.additionalLabels | toYaml }}
+{{- merge $own (.Values.additionalLabels | default dict) | toYaml }}
 {{- end }}
 
 {{- define "nodegroupkit.metadata" -}}

@@ -12,7 +12,7 @@ an older one would not start. docs/chart.md lists them too.
 {{- define "nodegroupkit.quickArgs" -}}
 {{- $set := include "nodegroupkit.userFlags" . | fromJson }}
 {{- /* A tag such as "latest" names no version. The autoscaler's should be the cluster's. */}}
-{{- $version := regexFind "^v?1\\.[0-9]+" .Values.image.tag | default (include "nodegroupkit.clusterMinor" .) }}
+{{- $version := regexFind "^v?1\\.[0-9]+" (toString .Values.image.tag) | default (include "nodegroupkit.clusterMinor" .) }}
 {{- range include "nodegroupkit.quickFlags" . | fromYamlArray }}
 {{- if and (semverCompare (printf ">=%s" .since) $version) (not (hasKey $set .name)) }}
 - {{ printf "--%s=%s" .name .value | quote }}

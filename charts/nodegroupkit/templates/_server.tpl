@@ -18,11 +18,18 @@ args:
   {{- end }}
   {{- if .Values.cloudConfigSecret.name }}
   - --cloud-config=/etc/nodegroupkit/cloud-config/cloud-config
-  {{- else if .Values.cloudConfigPath }}
-  - {{ printf "--cloud-config=%s" .Values.cloudConfigPath | quote }}
+  {{- else if include "nodegroupkit.cloudConfigPath" . }}
+  - {{ printf "--cloud-config=%s" (include "nodegroupkit.cloudConfigPath" .) | quote }}
+  {{- end }}
+  {{- with include "nodegroupkit.kubeconfig" . }}
+  - {{ printf "--kubeconfig=%s" . | quote }}
   {{- end }}
   {{- range .Values.autoscalingGroups }}
   - {{ printf "--nodes=%s" (include "nodegroupkit.nodes" .) | quote }}
+  {{- end }}
+  {{- /* The kubelet expands $(NAME) in an argument, and turns $$ back into $. */}}
+  {{- range include "nodegroupkit.priorityRules" . | fromJsonArray }}
+  - {{ printf "--priority-rule=%s" (replace "$" "$$" .) | quote }}
   {{- end }}
   {{- include "nodegroupkit.flags" .Values.server.extraArgs | indent 2 }}
 env:
@@ -73,12 +80,7 @@ volumeMounts:
   {{- range include "nodegroupkit.serverVolumes" . | fromYamlArray }}
   - {name: {{ .name }}, mountPath: /etc/nodegroupkit/{{ .name }}, readOnly: true}
   {{- end }}
-  {{- range $name, $volume := .Values.extraVolumeSecrets }}
-  - {name: {{ printf "extra-%s" $name | quote }}, mountPath: {{ quote $volume.mountPath }}, readOnly: true}
-  {{- end }}
-  {{- with .Values.extraVolumeMounts }}
-  {{- toYaml . | nindent 2 }}
-  {{- end }}
+  {{- include "nodegroupkit.withKubeconfigMount" (list . (include "nodegroupkit.extraMounts" . | fromJsonArray)) | indent 2 }}
 {{- end }}
 
 {{/* Each is mounted whole at /etc/nodegroupkit/NAME, since a subPath would not rotate. */}}
@@ -113,4 +115,18 @@ volumeMounts:
           items: [{key: {{ $source.key | default $name | quote }}, path: {{ quote $name }}}]
       {{- end }}
 {{- end }}
+{{- end }}
+
+{{/*
+The kind and prefix of each cloud in config. The server reloads that file, but these decide the
+groups' IDs and the GPU label, which the autoscaler remembers. So only they replace the pod.
+*/}}
+{{- define "nodegroupkit.cloudNames" -}}
+{{- $names := list }}
+{{- range $cloud := (.Values.config).clouds }}
+{{- range pick $cloud "scaleway" "exoscale" "huaweicloud" "rancher" "datacrunch" | keys }}
+{{- $names = append $names (printf "%s/%v" . (get $cloud "prefix")) }}
+{{- end }}
+{{- end }}
+{{- sortAlpha $names | uniq | toJson }}
 {{- end }}

@@ -2,19 +2,24 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "nodegroupkit.metadata" . | nindent 2 }}
+  {{- with .Values.deployment.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   replicas: {{ int .Values.replicaCount }}
-  {{- if include "nodegroupkit.noElection" . }}
-  # Without an election, the old and the new pod would both buy machines.
+  revisionHistoryLimit: {{ int .Values.revisionHistoryLimit }}
+  {{- if include "nodegroupkit.recreates" . }}
   strategy: {type: Recreate}
+  {{- else if .Values.updateStrategy }}
+  strategy: {{ toJson .Values.updateStrategy }}
   {{- end }}
   selector:
     matchLabels: {{- include "nodegroupkit.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "nodegroupkit.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- $annotations := dict "checksum/config" (toYaml .Values.config | sha256sum) "kubectl.kubernetes.io/default-container" "cluster-autoscaler" }}
-      annotations: {{- mergeOverwrite $annotations .Values.podAnnotations | toYaml | nindent 8 }}
+      labels: {{- merge (include "nodegroupkit.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- $annotations := dict "checksum/clouds" (include "nodegroupkit.cloudNames" . | sha256sum) "kubectl.kubernetes.io/default-container" "cluster-autoscaler" }}
+      annotations: {{- mergeOverwrite $annotations (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "nodegroupkit.serviceAccount" . | quote }}
       # Only these two containers get a token, and only the server the cloud's credentials.
@@ -22,7 +27,7 @@ spec:
       enableServiceLinks: false
       # The server lets its writes finish, which can take 140 s.
       terminationGracePeriodSeconds: 150
-      {{- range $key := list "priorityClassName" "dnsPolicy" "securityContext" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- range $key := list "priorityClassName" "dnsPolicy" "dnsConfig" "securityContext" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
@@ -34,21 +39,10 @@ spec:
         {{- end }}
       {{- end }}
       initContainers:
+        {{- with .Values.initContainers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         - {{ include "nodegroupkit.server" . | indent 10 | trim }}
       containers:
         - {{ include "nodegroupkit.autoscaler" . | indent 10 | trim }}
-      volumes:
-        {{- include "nodegroupkit.autoscalerVolumes" . | nindent 8 }}
-        {{- include "nodegroupkit.tokenVolume" "server-service-account" | nindent 8 }}
-        {{- include "nodegroupkit.serverVolumes" . | indent 8 }}
-        {{- range $name, $volume := .Values.extraVolumeSecrets }}
-        - name: {{ printf "extra-%s" $name | quote }}
-          secret:
-            secretName: {{ $volume.name | default $name | quote }}
-            {{- with $volume.items }}
-            items: {{- toYaml . | nindent 14 }}
-            {{- end }}
-        {{- end }}
-        {{- with .Values.extraVolumes }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      volumes: {{- include "nodegroupkit.volumes" . | nindent 8 }}

@@ -2,9 +2,12 @@
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {{- include "nodegroupkit.metadata" $ | nindent 2 }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 spec:
   selector:
-    matchLabels: {{- include "nodegroupkit.selector" $ | nindent 6 }}
+    matchLabels: {{ .selector | default (include "nodegroupkit.selector" $ | fromYaml) | toJson }}
   {{- if hasKey . "minAvailable" }}
   minAvailable: {{ .minAvailable }}
   {{- else }}

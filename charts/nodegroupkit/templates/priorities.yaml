@@ -5,6 +5,7 @@ metadata:
   name: cluster-autoscaler-priority-expander
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "nodegroupkit.labels" $ | nindent 4 }}
+  annotations: {{ toJson $.Values.priorityConfigMapAnnotations }}
 data:
   priorities: |
     {{- if kindIs "string" . }}

@@ -7,6 +7,7 @@ metadata:
   name: {{ quote $name }}
   namespace: kube-system
   labels: {{- include "nodegroupkit.labels" . | nindent 4 }}
+  annotations: {{ toJson $.Values.rbac.annotations }}
 rules:
   # It creates by server-side apply, which can be limited to a name.
   - apiGroups: [""]
@@ -20,6 +21,7 @@ metadata:
   name: {{ quote $name }}
   namespace: kube-system
   labels: {{- include "nodegroupkit.labels" . | nindent 4 }}
+  annotations: {{ toJson $.Values.rbac.annotations }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
 subjects:
   - kind: ServiceAccount

@@ -5,6 +5,7 @@ kind: ClusterRole
 metadata:
   name: {{ quote $name }}
   labels: {{- include "nodegroupkit.labels" . | nindent 4 }}
+  annotations: {{ toJson $.Values.rbac.annotations }}
 rules:
   # Tainting and draining.
   - apiGroups: [""]
@@ -45,6 +46,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "nodegroupkit.metadata" . | nindent 2 }}
+  annotations: {{ toJson $.Values.rbac.annotations }}
 rules:
   # A create cannot be limited to a name.
   - apiGroups: [""]
@@ -71,6 +73,7 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   {{- end }}
   labels: {{- include "nodegroupkit.labels" $ | nindent 4 }}
+  annotations: {{ toJson $.Values.rbac.annotations }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $name }}}
 subjects:
   - kind: ServiceAccount

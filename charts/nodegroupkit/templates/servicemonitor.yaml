@@ -13,8 +13,8 @@ spec:
   namespaceSelector:
     matchNames: [{{ quote .Release.Namespace }}]
   endpoints:
-    {{- range list "http" "server-http" }}
-    - port: {{ . }}
+    {{- range list .Values.service.portName "server-http" }}
+    - port: {{ quote . }}
       interval: {{ quote $monitor.interval }}
       relabelings: {{ $monitor.relabelings | default list | toJson }}
       metricRelabelings: {{ $monitor.metricRelabelings | default list | toJson }}

@@ -21,10 +21,14 @@ import (
 // server's image, which has no default, is set unless the values unset it.
 func Helm(t testing.TB, values string, args ...string) (output string, err error) {
 	t.Helper()
+	return helm(t, filepath.Join(process.Root(), "charts", "nodegroupkit"), values, args...)
+}
+
+func helm(t testing.TB, chart, values string, args ...string) (output string, err error) {
+	t.Helper()
 	// The file goes by a relative name, since helm splits a path at commas.
 	image := kubetest.WriteFile(t, "image.yaml", []byte("server: {image: {repository: registry.example/nodegroupkit}}"))
-	cmd := exec.CommandContext(t.Context(), process.Find(t, "helm"),
-		append(args, filepath.Join(process.Root(), "charts", "nodegroupkit"), "--values", filepath.Base(image), "--values", "-")...)
+	cmd := exec.CommandContext(t.Context(), process.Find(t, "helm"), append(args, chart, "--values", filepath.Base(image), "--values", "-")...)
 	cmd.Dir, cmd.Stdin = filepath.Dir(image), strings.NewReader(values)
 	cmd.Env = []string{"HOME=" + cmd.Dir}
 	combined, err := cmd.CombinedOutput()
@@ -53,9 +57,34 @@ func Namespace(t testing.TB, cluster *kubetest.Cluster, name string) {
 // returns the pod that its Deployment would make, as the API server admits it.
 func Install(t testing.TB, cluster *kubetest.Cluster, namespace, values string) *Pod {
 	t.Helper()
-	_, err := Helm(t, values, "install", namespace, "--namespace", namespace, "--kubeconfig", cluster.Kubeconfig(t, cluster.AdminToken))
+	_, err := Helm(t, values, onRelease(t, cluster, "install", namespace)...)
 	require.NoError(t, err)
+	return Deployed(t, cluster, namespace)
+}
 
+// InstallOther installs the chart in a directory as [Install] does this one.
+func InstallOther(t testing.TB, cluster *kubetest.Cluster, namespace, dir string, args ...string) {
+	t.Helper()
+	dir, err := filepath.Abs(dir)
+	require.NoError(t, err)
+	_, err = helm(t, dir, "", append(onRelease(t, cluster, "install", namespace), args...)...)
+	require.NoError(t, err)
+}
+
+// Upgrade upgrades the namespace's release to this chart, with these values.
+func Upgrade(t testing.TB, cluster *kubetest.Cluster, namespace, values string) error {
+	t.Helper()
+	_, err := Helm(t, values, onRelease(t, cluster, "upgrade", namespace)...)
+	return err
+}
+
+func onRelease(t testing.TB, cluster *kubetest.Cluster, verb, namespace string) []string {
+	return []string{verb, namespace, "--namespace", namespace, "--kubeconfig", cluster.Kubeconfig(t, cluster.AdminToken)}
+}
+
+// Deployed returns the pod that the namespace's one Deployment would make now.
+func Deployed(t testing.TB, cluster *kubetest.Cluster, namespace string) *Pod {
+	t.Helper()
 	deployments, err := cluster.Client.AppsV1().Deployments(namespace).List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	require.Len(t, deployments.Items, 1)

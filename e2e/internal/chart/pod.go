@@ -35,10 +35,10 @@ type Pod struct {
 }
 
 func newPod(t testing.TB, cluster *kubetest.Cluster, pod *corev1.Pod) *Pod {
-	require.Len(t, pod.Spec.InitContainers, 1)
+	require.NotEmpty(t, pod.Spec.InitContainers)
 	require.Len(t, pod.Spec.Containers, 1)
 	p := &Pod{
-		Pod: pod, Server: pod.Spec.InitContainers[0], Autoscaler: pod.Spec.Containers[0],
+		Pod: pod, Server: pod.Spec.InitContainers[len(pod.Spec.InitContainers)-1], Autoscaler: pod.Spec.Containers[0],
 		t: t, cluster: cluster, root: t.TempDir(), addresses: map[int32]string{grpcPort: process.FreeAddress(t)},
 	}
 	for _, port := range slices.Concat(p.Server.Ports, p.Autoscaler.Ports) {
@@ -51,7 +51,7 @@ func newPod(t testing.TB, cluster *kubetest.Cluster, pod *corev1.Pod) *Pod {
 // StartServer runs nodegroupctl as the sidecar, until its startup probe passes.
 func (p *Pod) StartServer() *process.Process {
 	p.t.Helper()
-	server := p.start(p.Server, process.Nodegroupctl(p.t), "--kubeconfig="+p.kubeconfig(p.Server))
+	server := p.start(p.Server, process.Nodegroupctl(p.t))
 	server.Await(p.Probe(p.Server, p.Server.StartupProbe))
 	return server
 }
@@ -60,7 +60,7 @@ func (p *Pod) StartServer() *process.Process {
 // liveness probe passes.
 func (p *Pod) StartAutoscaler(binary string) *process.Process {
 	p.t.Helper()
-	autoscaler := p.start(p.Autoscaler, binary, "--kubeconfig="+p.kubeconfig(p.Autoscaler))
+	autoscaler := p.start(p.Autoscaler, binary)
 	autoscaler.Await(p.Probe(p.Autoscaler, p.Autoscaler.LivenessProbe))
 	return autoscaler
 }
@@ -93,17 +93,29 @@ func (p *Pod) Probe(container corev1.Container, probe *corev1.Probe) func() erro
 	return process.Answers(p.t, "http://"+p.Address(container.Ports[i].ContainerPort)+probe.HTTPGet.Path)
 }
 
-func (p *Pod) start(container corev1.Container, binary string, more ...string) *process.Process {
+func (p *Pod) start(container corev1.Container, binary string) *process.Process {
 	p.t.Helper()
-	localizer := p.localizer(container)
+	localizer, variables := p.localizer(container), p.environment(container)
 	var args, env []string
 	for _, arg := range container.Args {
-		args = append(args, localizer.Replace(arg))
+		args = append(args, localizer.Replace(expand(arg, variables)))
 	}
-	for name, value := range p.environment(container) {
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--kubeconfig") }) {
+		args = append(args, "--kubeconfig="+p.kubeconfig(container))
+	}
+	for name, value := range variables {
 		env = append(env, name+"="+localizer.Replace(value))
 	}
-	return process.Start(p.t, env, binary, append(args, more...)...)
+	return process.Start(p.t, env, binary, args...)
+}
+
+// expand treats an argument as a kubelet does: $(NAME) is a variable, if it is set, and $$ is $.
+func expand(arg string, variables map[string]string) string {
+	pairs := []string{"$$", "$"}
+	for name, value := range variables {
+		pairs = append(pairs, "$("+name+")", value)
+	}
+	return strings.NewReplacer(pairs...).Replace(arg)
 }
 
 func (p *Pod) localizer(container corev1.Container) *strings.Replacer {
