@@ -58,6 +58,13 @@ func TestAutoscaler(t *testing.T) {
 	run("two-clouds/outage", testOutageOfOneCloud)
 	run("two-clouds/price", testCheapestGroupGrows)
 	run("exoscale-sks/no-cluster-id", testPoolIsFoundThroughItsNode)
+	run("once/exoscale-restart", testRestartWithPoolsFoundThroughNodes)
+	run("once/restart-in-outage", testRestartWhileACloudIsDown)
+	run("once/autoscaler-restart", testRestartOfTheAutoscaler)
+	run("once/late-gpu-label", testLateGPULabel)
+	run("once/own-options", testOwnOptionsAndASlowNode)
+	run("strange-node", testStrangeNode)
+	run("person", testPersonBesideTheAutoscaler)
 }
 
 // The Secret of Exoscale's own provider names no cluster.

@@ -22,8 +22,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 )
 
-// fallOverLimit is how long a sold-out group may hold pods up, at the autoscaler's
-// default scan interval.
+// fallOverLimit is how long a sold-out group may hold pods up, with a restart and a busy machine.
 const fallOverLimit = 30 * time.Second
 
 // lostWriteTime is a little under the 7 minutes for which a dead process's write may
@@ -46,6 +45,10 @@ type scenario struct {
 // begin starts a cluster in which each running machine has a pod, and the autoscaler,
 // whose priority expander prefers the group scarce.
 func begin(t *testing.T, expander string, specs ...rig.CloudSpec) *scenario {
+	return beginWith(t, map[string]string{"expander": expander}, specs...)
+}
+
+func beginWith(t *testing.T, flags map[string]string, specs ...rig.CloudSpec) *scenario {
 	s := &scenario{Rig: rig.Start(t), t: t, clouds: map[string]*rig.Cloud{}}
 	for _, spec := range specs {
 		cloud := s.AddCloud(spec)
@@ -55,7 +58,6 @@ func begin(t *testing.T, expander string, specs ...rig.CloudSpec) *scenario {
 		}
 	}
 	values := rig.Values{ExtraArgs: map[string]string{
-		"expander":                         expander,
 		"scale-down-unneeded-time":         "15s",
 		"scale-down-delay-after-add":       "15s",
 		"scale-down-delay-after-failure":   "15s",
@@ -65,7 +67,8 @@ func begin(t *testing.T, expander string, specs ...rig.CloudSpec) *scenario {
 		// After this, an instance whose ID matches no Node is deleted without a drain.
 		"max-node-provision-time": "1m",
 	}}
-	if expander == "priority" {
+	maps.Copy(values.ExtraArgs, flags)
+	if flags["expander"] == "priority" {
 		values.ExpanderPriorities = map[int][]string{2: {"^" + regexp.QuoteMeta(s.id("scarce")) + "$"}, 1: {".*"}}
 	}
 	s.autoscaler = s.Deploy(values)
@@ -106,8 +109,7 @@ func (s *scenario) fallOver() (pods []string) {
 	if s.killing {
 		// The write has been answered by then, so a new process has to deal with what it left.
 		time.Sleep(time.Second)
-		s.autoscaler.Server.Kill()
-		s.autoscaler.Server = s.autoscaler.Pod.StartServer()
+		s.restartServer()
 	}
 	took := s.awaitScaleUp("spare").Sub(tried)
 	s.t.Logf("the sold-out group was given up after %.1f s", took.Seconds())
@@ -136,17 +138,22 @@ func (s *scenario) removeIdle(pods ...string) {
 		}
 	}
 
+	s.awaitRemovals()
+	s.awaitOneMachinePerPod()
+	// A delete that is sent again would cost another machine in these loops.
+	s.autoscaler.AwaitLoops(20)
+	require.ElementsMatch(s.t, s.idle, s.casualties())
+	s.awaitOneMachinePerPod()
+}
+
+func (s *scenario) awaitRemovals() {
+	s.t.Helper()
 	s.Await(func() error {
 		if removed := s.casualties(); len(removed) < len(s.idle) {
 			return fmt.Errorf("of the idle nodes %v, only %v were removed", s.idle, removed)
 		}
 		return nil
 	})
-	s.awaitOneMachinePerPod()
-	// A delete that is sent again would cost another machine in these loops.
-	s.autoscaler.AwaitLoops(3)
-	require.ElementsMatch(s.t, s.idle, s.casualties())
-	s.awaitOneMachinePerPod()
 }
 
 // casualties returns every machine so far that had run and was deleted. It fails

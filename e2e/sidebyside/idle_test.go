@@ -11,20 +11,24 @@ import (
 )
 
 const (
-	idleWindow = 5 * time.Minute
+	idleWindow = 2 * time.Minute
 	// pause is the silence that parts one refresh from the next.
 	pause = 2 * time.Second
 
 	timeInLoops = `cluster_autoscaler_function_duration_seconds_sum{function="main"}`
 )
 
-// BenchmarkIdle counts the requests of an autoscaler that has nothing to do.
+// BenchmarkIdle counts the requests and the CPU of an autoscaler that has nothing to do.
 func BenchmarkIdle(b *testing.B) {
-	compare(b, fleets, nil, func(t *trial) {
+	compare(b, append(fleets, fleet{groups: 20, size: 250}), nil, func(t *trial) {
 		t.awaitEndOfLoop()
 		t.cloud.ClearLog()
 		before, spentBefore := t.autoscaler.Loops(), t.autoscaler.Metric(timeInLoops)
+		ownBefore, serverBefore := t.autoscaler.CPU()
 		time.Sleep(idleWindow)
+		own, server := t.autoscaler.CPU()
+		t.report(float64(own-ownBefore)/float64(idleWindow), "autoscaler-cores", true)
+		t.report(float64(server-serverBefore)/float64(idleWindow), "server-cores", true)
 		t.report(float64(len(t.cloud.Requests(nil)))/idleWindow.Minutes(), "requests/min", true)
 
 		t.awaitEndOfLoop()

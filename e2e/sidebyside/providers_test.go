@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,8 @@ type provider struct {
 	settings func(*testing.B, *rig.Cloud) (env, args []string)
 	// readsInEachLoop says that it has no refresh apart from the autoscaler's loop.
 	readsInEachLoop bool
+	// cachesFor is how old its view can be, if that is longer than a loop.
+	cachesFor time.Duration
 	// cachesNothing says that its first loops, which may outlast a benchmark, are like any other.
 	cachesNothing bool
 	// deletesNodes says that it deletes a removed machine's Node. It can only do so
@@ -44,7 +47,7 @@ var exoscale = provider{name: "exoscale", readsInEachLoop: true, cachesNothing: 
 var stockProviders = map[string]provider{
 	exoscalesim.SKS.Name:   exoscale,
 	exoscalesim.Pools.Name: exoscale,
-	scalewaysim.Face.Name: {name: "scaleway", settings: func(_ *testing.B, c *rig.Cloud) (env, args []string) {
+	scalewaysim.Face.Name: {name: "scaleway", cachesFor: time.Minute, settings: func(_ *testing.B, c *rig.Cloud) (env, args []string) {
 		return []string{
 			"CLUSTER_ID=" + scalewaysim.ClusterID, "SCW_REGION=" + scalewaysim.Region, "SCW_SECRET_KEY=" + c.Secret(), "SCW_API_URL=http://" + c.Addr,
 		}, nil
@@ -68,21 +71,25 @@ func cloudConfig(b *testing.B, content string) string {
 	return "--cloud-config=" + kubetest.WriteFile(b, "cloud-config", []byte(content))
 }
 
-// startAutoscaler gives either side the same flags, and the same preference for the
-// first group, should the flags name the priority expander.
+// startAutoscaler gives either side the same preference for the first group and then the second,
+// should the flags name the priority expander.
 func (t *trial) startAutoscaler(flags map[string]string) *rig.Autoscaler {
-	first := "^" + regexp.QuoteMeta(t.cloud.GroupIDs[t.groups[0].Name]) + "$"
+	rule := func(group int) string { return "^" + regexp.QuoteMeta(t.cloud.GroupIDs[t.groups[group].Name]) + "$" }
 	if t.provider.ours() {
 		values := rig.Values{ExtraArgs: flags}
 		if flags["expander"] == "priority" {
-			values.ExpanderPriorities = map[int][]string{2: {first}, 1: {".*"}}
+			values.ExpanderPriorities = map[int][]string{3: {rule(0)}, 2: {rule(1)}, 1: {".*"}}
 		}
-		return t.Deploy(values)
+		ours := t.Deploy(values)
+		for name, value := range chartFlags {
+			require.Contains(t.b, ours.Pod.Autoscaler.Args, "--"+name+"="+value)
+		}
+		return ours
 	}
 
 	_, err := t.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(t.b.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: "cluster-autoscaler-priority-expander"},
-		Data:       map[string]string{"priorities": fmt.Sprintf(`{2: [%q], 1: [".*"]}`, first)},
+		Data:       map[string]string{"priorities": fmt.Sprintf(`{3: [%q], 2: [%q], 1: [".*"]}`, rule(0), rule(1))},
 	}, metav1.CreateOptions{})
 	require.NoError(t.b, err)
 

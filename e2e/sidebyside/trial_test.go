@@ -3,6 +3,7 @@ package sidebyside_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 var (
 	patience = flag.Duration("patience", 10*time.Minute, "how long to wait for the warm-up, a scale-up or a removal")
 	names    = flag.Bool("names", false, "only print the benchmarks' names")
+	seed     = flag.Uint64("seed", 1, "chooses the sizes of a burst's pods")
 )
 
 // fleet is a number of groups of one size.
@@ -37,29 +39,30 @@ var fleets = []fleet{{groups: 5, size: 20}, {groups: 10, size: 50}}
 // trial is one provider in a cluster of its own, where each node has one busy pod.
 type trial struct {
 	*rig.Rig
-	b          *testing.B
-	face       sim.Face
-	groups     []sim.GroupSpec
-	provider   provider
-	cloud      *rig.Cloud
-	autoscaler *rig.Autoscaler
+	b            *testing.B
+	face         sim.Face
+	groups       []sim.GroupSpec
+	provider     provider
+	cloud        *rig.Cloud
+	autoscaler   *rig.Autoscaler
+	scanInterval time.Duration
 	// pods holds each node's pod.
 	pods map[string]string
 }
 
-// compare measures both sides on each kind of group and each fleet. Flags are those
-// of the autoscaler that differ from its defaults.
+// chartFlags are those that our chart sets.
+var chartFlags = map[string]string{"scan-interval": "1s", "frequent-loops-enabled": "true", "bypassed-scheduler-names": "default-scheduler"}
+
+// compare measures each kind of group and each fleet: with our chart, with the stock provider, and
+// with that provider given our chart's flags. Flags are further ones for all three.
 func compare(b *testing.B, fleets []fleet, flags map[string]string, measure func(*trial)) {
 	rig.Binary(b)
 	for _, face := range faces.All() {
 		for _, f := range fleets {
-			run := func(side string, p provider) {
+			run := func(side string, p provider, scanInterval time.Duration, flags map[string]string) {
 				b.Run(fmt.Sprintf("%s/%d-nodes/%s", face.Name, f.groups*f.size, side), func(b *testing.B) {
-					if *names {
-						fmt.Println("\nname", b.Name())
-						b.SkipNow()
-					}
-					t := &trial{Rig: rig.Start(b), b: b, face: face, provider: p}
+					skipIfListing(b)
+					t := &trial{Rig: rig.Start(b), b: b, face: face, provider: p, scanInterval: scanInterval}
 					t.addCloud(f)
 					t.occupyNodes()
 					t.autoscaler = t.startAutoscaler(flags)
@@ -69,10 +72,20 @@ func compare(b *testing.B, fleets []fleet, flags map[string]string, measure func
 				})
 			}
 			if stock, exists := stockProviders[face.Name]; exists {
-				run("stock", stock)
+				tuned := maps.Clone(chartFlags)
+				maps.Copy(tuned, flags)
+				run("stock", stock, 10*time.Second, flags)
+				run("stock-tuned", stock, time.Second, tuned)
 			}
-			run("ours", provider{})
+			run("ours", provider{}, time.Second, flags)
 		}
+	}
+}
+
+func skipIfListing(b *testing.B) {
+	if *names {
+		fmt.Println("\nname", b.Name())
+		b.SkipNow()
 	}
 }
 
@@ -80,6 +93,7 @@ func (t *trial) addCloud(f fleet) {
 	for i := range f.groups {
 		t.groups = append(t.groups, sim.GroupSpec{Name: fmt.Sprintf("group%c", 'a'+i), Size: f.size, Min: 1, Max: 2 * f.size})
 	}
+	t.groups[f.groups-1].Name = "gpu"
 	spec := rig.CloudSpec{Face: t.face, Groups: t.groups}
 	if t.face.Name == ranchersim.Face.Name {
 		spec.Decorate = func(m sim.Machine, node *corev1.Node) { node.Annotations = ranchersim.NodeAnnotations(m) }

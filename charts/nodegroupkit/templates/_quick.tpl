@@ -6,6 +6,7 @@ an older one would not start. docs/chart.md lists them too.
 {{- define "nodegroupkit.quickFlags" -}}
 - {name: scan-interval, value: "1s", since: "1.0"}
 - {name: frequent-loops-enabled, value: "true", since: "1.30"}
+- {name: bypassed-scheduler-names, value: default-scheduler, since: "1.29"}
 {{- end }}
 
 {{/* The quick flags that this autoscaler knows and the user has not set, as list items. */}}

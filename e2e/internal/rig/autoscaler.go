@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
@@ -78,7 +79,24 @@ func (r *Rig) StartInTree(provider string, env []string, args ...string) *Autosc
 // if there is none yet.
 func (a *Autoscaler) Metric(series string) float64 {
 	a.t.Helper()
-	page, err := process.Get(a.t, "http://"+a.address+"/metrics")
+	return a.metric(a.address, series)
+}
+
+// CPU returns the time that the autoscaler, and our server if there is one, have used.
+func (a *Autoscaler) CPU() (own, server time.Duration) {
+	a.t.Helper()
+	used := func(address string) time.Duration {
+		return time.Duration(a.metric(address, "process_cpu_seconds_total") * float64(time.Second))
+	}
+	if a.Pod != nil {
+		server = used(a.Pod.Address(a.Pod.Server.Ports[0].ContainerPort))
+	}
+	return used(a.address), server
+}
+
+func (a *Autoscaler) metric(address, series string) float64 {
+	a.t.Helper()
+	page, err := process.Get(a.t, "http://"+address+"/metrics")
 	require.NoError(a.t, err)
 	for line := range strings.Lines(page) {
 		if text, found := strings.CutPrefix(line, series+" "); found {

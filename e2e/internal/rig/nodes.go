@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,12 +43,17 @@ func (r *Rig) keepRegistered(c *Cloud) {
 
 // syncNodes gives a Node to each machine from when it runs until it is gone.
 func (r *Rig) syncNodes(ctx context.Context, c *Cloud, registered map[string]bool) error {
-	nodes, gone := r.Client.CoreV1().Nodes(), maps.Clone(registered)
+	nodes, csiNodes, gone := r.Client.CoreV1().Nodes(), r.Client.StorageV1().CSINodes(), maps.Clone(registered)
 	for group, template := range c.templates {
 		for _, machine := range c.Truth(group).Machines {
 			delete(gone, machine.Name)
 			if machine.Phase != sim.Running || registered[machine.Name] {
 				continue
+			}
+			// From 1.37, one Node without a CSINode stops the autoscaler.
+			csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: machine.Name}}
+			if _, err := csiNodes.Create(ctx, csiNode, metav1.CreateOptions{}); err != nil {
+				return err
 			}
 			if _, err := nodes.Create(ctx, c.node(machine, template), metav1.CreateOptions{}); err != nil {
 				return err
@@ -57,6 +63,9 @@ func (r *Rig) syncNodes(ctx context.Context, c *Cloud, registered map[string]boo
 	}
 	for name := range gone {
 		if err := nodes.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if err := csiNodes.Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 			return err
 		}
 		delete(registered, name)
