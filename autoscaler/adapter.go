@@ -49,6 +49,10 @@ type Adapter struct {
 	groups map[string]*group
 	// known holds them by the IDs that the autoscaler knows.
 	known map[string]*group
+	// recallUntil is the last loop in which groups with forgotten nodes go first, and recalling
+	// says that they do in this one.
+	recallUntil int
+	recalling   bool
 	// defaults are the autoscaler's own options, once it has told them.
 	defaults *GroupOptions
 	// clouds holds the name of each cloud that has had such a group.

@@ -16,7 +16,7 @@ type Group struct {
 	ID string
 	// MinSize keeps the autoscaler from draining a node that could not be deleted. It is
 	// raised by the nodes that do not run, and is the target while the group cannot lose
-	// nodes. MaxSize is the target while it cannot grow, or is passed over as sold out.
+	// nodes. MaxSize is the target while it cannot grow, or other groups go first.
 	MinSize, MaxSize int
 	// Debug describes the group for the autoscaler's log.
 	Debug string
@@ -40,6 +40,7 @@ type group struct {
 	frozen bool
 
 	orders
+	forgotten
 	shortage
 	withdrawal
 	model
@@ -93,6 +94,7 @@ func (a *Adapter) beginLoop() (fetches []*task) {
 	a.age(a.groups)
 	a.prices.shapes = nil
 	a.passOverSoldOut()
+	a.recalling = a.recall()
 	for _, g := range a.groups {
 		a.update(g)
 		a.giveUpIfDue(g)
@@ -126,6 +128,7 @@ func (a *Adapter) list(ctx context.Context) error {
 		}
 		if g == nil {
 			g = &group{id: seen.ID, knownAs: a.idFor(seen, snapshot), withdrawal: withdrawal{hidden: map[string]bool{}}}
+			g.asked, a.recallUntil = map[string]bool{}, a.loop+recallLoops
 			a.log.Info("a group is offered", "group", seen.ID, "name", seen.Name, "as", g.knownAs, "minSize", seen.MinSize, "maxSize", seen.MaxSize)
 			if !slices.Contains(a.clouds, seen.Cloud) {
 				a.clouds = append(a.clouds, seen.Cloud)
@@ -181,7 +184,9 @@ func (a *Adapter) describe(g *group) {
 	}
 
 	g.frozen = cannotGrow != "" && cannotShrink != ""
-	if g.passedOver {
+	if a.recalling && g.toRecall == 0 {
+		cannotGrow = cmp.Or(cannotGrow, "groups with nodes on their way go first")
+	} else if g.passedOver && !a.recalling {
 		cannotGrow = cmp.Or(cannotGrow, "it has lately been sold out, so other groups go first")
 	}
 	if a.optionsMayLapse(g) {
@@ -195,6 +200,10 @@ func (a *Adapter) describe(g *group) {
 	if seen.MinSize > 0 {
 		minSize = max(minSize, min(seen.MinSize+target-g.running, target))
 		maxSize = max(maxSize, minSize)
+	}
+	// Asking again for a forgotten node buys nothing.
+	if g.toRecall > 0 {
+		maxSize = max(maxSize, target+g.toRecall)
 	}
 	debug := fmt.Sprintf("%s group %s (%d to %d)", seen.Cloud, seen.Name, seen.MinSize, seen.MaxSize)
 	if cannotShrink != "" {

@@ -56,6 +56,27 @@ func TestNodesOnTheirWayAreNotBoughtAgain(t *testing.T) {
 		c.Restarted()
 		assert.Equal(t, 3, grow(c, 3))
 	})
+	bubble(t, "their group goes first after a restart, even at its maximum", func(t *testing.T) {
+		_, client := fakeCloud(t, fake.Config{BootTime: time.Hour, Groups: []fake.Group{{Name: "pool", MaxSize: 3}, {Name: "other", MaxSize: 5}}})
+		c := start(t, client)
+		assert.Equal(t, 3, grow(c, 3))
+		c.run(time.Minute)
+		usual := map[string][2]int{"pool": {0, 3}, "other": {0, 5}}
+		assert.Equal(t, usual, c.bounds())
+
+		for _, asksAgain := range []bool{true, false} {
+			c.Restarted()
+			c.refresh()
+			assert.Equal(t, map[string][2]int{"pool": {0, 6}, "other": {0, 0}}, c.bounds())
+			if asksAgain {
+				assert.Equal(t, 3, grow(c, 3))
+			} else {
+				c.refresh()
+			}
+			c.refresh()
+			assert.Equal(t, usual, c.bounds())
+		}
+	})
 	bubble(t, "those that are Nodes do not count", func(t *testing.T) {
 		cloud, client := slowPool(t)
 		require.NoError(t, cloud.SetTarget("pool", 2))

@@ -61,7 +61,7 @@ func (a *Adapter) takeBack(ctx context.Context, g *group, n int) []string {
 	slots = slots[:min(n, len(slots))]
 	for _, id := range slots {
 		delete(g.hidden, id)
-		g.counted[id] = true
+		g.asked[id] = true
 	}
 	a.mu.Unlock()
 	if len(slots) == 0 {

@@ -29,10 +29,10 @@ func slowBoot(spec rig.CloudSpec) rig.CloudSpec {
 	return spec
 }
 
-// buysOnce has three pods wait for the group web, and calls interrupt 3 s after it has grown.
-func (s *scenario) buysOnce(interrupt func()) {
+// buysOnce has three pods wait for the group web or the others, and calls interrupt 3 s after web has grown.
+func (s *scenario) buysOnce(interrupt func(), others ...string) {
 	before := s.clouds["web"].Truth("web").Target
-	pods := s.AddPods(3, rig.InGroups("web"))
+	pods := s.AddPods(3, rig.InGroups(append(others, "web")...))
 	s.Await(func() error {
 		if target := s.clouds["web"].Truth("web").Target; target < before+3 {
 			return fmt.Errorf("the target is %d", target)
@@ -70,11 +70,13 @@ func testRestartWhileACloudIsDown(t *testing.T) {
 }
 
 func testRestartOfTheAutoscaler(t *testing.T) {
-	s := begin(t, "least-waste", slowBoot(cloud(scalewaysim.Face, sim.GroupSpec{Name: "web", Size: 1, Max: 10})))
+	// The pods fit the group spare too, which is next in line once web is at its maximum.
+	s := begin(t, "priority", slowBoot(cloud(scalewaysim.Face, sim.GroupSpec{Name: "web", Size: 1, Max: 4}, spare)))
 	s.buysOnce(func() {
 		s.autoscaler.Kill()
 		s.autoscaler.Process = s.autoscaler.Pod.StartAutoscaler(rig.Binary(t))
-	})
+	}, "spare")
+	require.Zero(t, s.clouds["spare"].Truth("spare").Peak)
 }
 
 // awaitNode returns the Node of the group's first machine.

@@ -43,7 +43,7 @@ type scenario struct {
 }
 
 // begin starts a cluster in which each running machine has a pod, and the autoscaler,
-// whose priority expander prefers the group scarce.
+// whose priority expander prefers the group scarce, by its ID, or else web, by its name.
 func begin(t *testing.T, expander string, specs ...rig.CloudSpec) *scenario {
 	return beginWith(t, map[string]string{"expander": expander}, specs...)
 }
@@ -69,7 +69,10 @@ func beginWith(t *testing.T, flags map[string]string, specs ...rig.CloudSpec) *s
 	}}
 	maps.Copy(values.ExtraArgs, flags)
 	if flags["expander"] == "priority" {
-		values.ExpanderPriorities = map[int][]string{2: {"^" + regexp.QuoteMeta(s.id("scarce")) + "$"}, 1: {".*"}}
+		values.ExpanderPriorities = map[int][]string{2: {"^web$"}, 1: {".*"}}
+		if s.clouds["scarce"] != nil {
+			values.ExpanderPriorities = map[int][]string{2: {"^" + regexp.QuoteMeta(s.id("scarce")) + "$"}, 1: {".*"}}
+		}
 	}
 	s.autoscaler = s.Deploy(values)
 	t.Cleanup(func() { assert.NotContains(t, s.autoscaler.Log(), "forbidden", "the chart's roles lack a permission") })

@@ -105,16 +105,17 @@ image: {pullSecrets: [registry]}
 }
 
 func TestChartSetsQuickFlags(t *testing.T) {
-	const scan, frequent = "--scan-interval=1s", "--frequent-loops-enabled=true"
+	const scan, frequent, bypass = "--scan-interval=1s", "--frequent-loops-enabled=true", "--bypassed-scheduler-names=default-scheduler"
 	for values, want := range map[string][]string{
-		"":                                   {scan, frequent},
-		"image: {tag: latest}":               {scan, frequent},
-		"image: {tag: v1.36.1@sha256:0123}":  {scan, frequent},
-		"image: {tag: v1.29.5}":              {scan},
-		"extraArgs: {scan-interval: 10s}":    {frequent, "--scan-interval=10s"},
-		"extraArgs: {scan-interval_1: 10s}":  {frequent, "--scan-interval=10s"},
-		"customArgs: [--scan_interval, 10s]": {frequent, "--scan_interval", "10s"},
-		"extraArgs: {frequent-loops-enabled: false}\ncustomArgs: [--scan-interval=5s]": {"--frequent-loops-enabled=false", "--scan-interval=5s"},
+		"":                                  {scan, frequent, bypass},
+		"image: {tag: latest}":              {scan, frequent, bypass},
+		"image: {tag: v1.36.1@sha256:0123}": {scan, frequent, bypass},
+		"image: {tag: v1.29.5}":             {scan, bypass},
+		"extraArgs: {scan-interval: 10s}":   {frequent, bypass, "--scan-interval=10s"},
+		`extraArgs: {bypassed-scheduler-names: ""}`:                                    {scan, frequent, "--bypassed-scheduler-names="},
+		"extraArgs: {scan-interval_1: 10s}":                                            {frequent, bypass, "--scan-interval=10s"},
+		"customArgs: [--scan_interval, 10s]":                                           {frequent, bypass, "--scan_interval", "10s"},
+		"extraArgs: {frequent-loops-enabled: false}\ncustomArgs: [--scan-interval=5s]": {bypass, "--frequent-loops-enabled=false", "--scan-interval=5s"},
 	} {
 		args := render[appsv1.Deployment](t, "deployment.yaml", exoscale+values, "--kube-version", "v1.32.0").Spec.Template.Spec.Containers[0].Args
 		assert.Equal(t, want, args[slices.Index(args, "--address=:8085")+1:], values)
