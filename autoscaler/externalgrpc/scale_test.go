@@ -69,6 +69,10 @@ func (c caller) loop(nodes []*wire.Node) {
 		var reply wire.GroupReply
 		if c.call("NodeGroupForNode", &wire.NodeRequest{Node: node}, &reply); reply.GetGroup().GetId() != "" {
 			found++
+			// From 1.35 it asks this twice for each Node, and keeps no answer.
+			for range 2 {
+				c.call("NodeGroupGetOptions", &wire.OptionsRequest{Id: reply.GetGroup().GetId(), Defaults: &wire.Options{}}, &wire.OptionsReply{})
+			}
 		}
 	}
 	require.Equal(c.tb, []int{clusterNodes, clusterNodes, clusterNodes}, []int{target, listed, found})
@@ -116,6 +120,7 @@ func BenchmarkLoop(b *testing.B) {
 	defer func() {
 		require.NoError(b, server.Process.Signal(os.Interrupt))
 		require.NoError(b, server.Wait())
+		b.ReportMetric((server.ProcessState.UserTime()+server.ProcessState.SystemTime()).Seconds()/float64(b.N+1), "server-cpu-s/loop")
 	}()
 	var serving struct{ GRPC string }
 	require.NoError(b, json.NewDecoder(log).Decode(&serving))

@@ -67,7 +67,12 @@ func (s *server) serve(ctx context.Context, grpcListener, httpListener net.Liste
 	running, ctx := errgroup.WithContext(ctx)
 	adapter := autoscaler.New(s.reloader.clients, autoscaler.Options{GPULabel: s.gpuLabel, PriorityRules: s.priorityRules, Logger: s.log})
 	calls := newCalls(s.log, s.reloader.clients)
-	opts := []grpc.ServerOption{grpc.UnaryInterceptor(calls.intercept)}
+	// A loop is three small calls for each Node, one after the other. Fixed windows save a ping
+	// for each, and a standing worker the growth of a new goroutine's stack.
+	opts := []grpc.ServerOption{
+		grpc.UnaryInterceptor(calls.intercept),
+		grpc.StaticStreamWindowSize(1 << 20), grpc.StaticConnWindowSize(1 << 20), grpc.NumStreamWorkers(1),
+	}
 	if s.tls != nil {
 		opts = append(opts, grpc.Creds(credentials.NewTLS(s.tls)))
 	}
