@@ -145,3 +145,76 @@ func TestLabelValuesAreBounded(t *testing.T) {
 	assert.Equal(t, 101, testutil.CollectAndCount(activity, "nodegroupkit_requests_total"))
 	assert.Equal(t, 1001, testutil.CollectAndCount(activity, "nodegroupkit_scale_up_failures_total"))
 }
+
+func TestWritesAreCountedFromZeroUnderTheLatestName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud, activity := fake.New(fake.Config{Groups: []fake.Group{{Name: "pool", Size: 1, MaxSize: 9}}}), metrics.NewActivity()
+		client, err := cloud.Client(nodegroup.WithObserver(activity.Observer()))
+		require.NoError(t, err)
+		cloud.FailNext(fake.OpGrow, nodegroup.ErrDenied)
+		_, err = client.Resize(t.Context(), "pool", nodegroup.By(1))
+		require.Error(t, err)
+		cloud.LoseNextReply(fake.OpGrow)
+		_, err = client.Resize(t.Context(), "pool", nodegroup.By(1))
+		require.NoError(t, err)
+		_, err = client.DeleteNodes(t.Context(), "pool", []nodegroup.NodeRef{client.Snapshot().Groups[0].Nodes[0].Ref()})
+		require.NoError(t, err)
+		const series = `writes_total{cloud="fake",group="pool",group_name="pool",`
+		assert.Subset(t, scrape(t, activity), []string{
+			series + `kind="grow",outcome="refused"} 1`,
+			series + `kind="grow",outcome="unknown"} 1`,
+			series + `kind="grow",outcome="accepted"} 0`,
+			series + `kind="delete",outcome="accepted"} 1`,
+			series + `kind="shrink",outcome="accepted"} 0`,
+		})
+
+		activity.Observer().Group("fake", "pool", "renamed")
+		page := strings.Join(scrape(t, activity), "\n")
+		assert.Contains(t, page, `group_name="renamed"`)
+		assert.NotContains(t, page, `group_name="pool"`)
+	})
+}
+
+func TestCostCountsMachinesAtTheirOwnPrices(t *testing.T) {
+	client, err := fake.New(fake.Config{Shortage: fake.FailedSlots, Groups: []fake.Group{
+		{Name: "own", Size: 2, MaxSize: 9, Price: nodegroup.Price{PerHour: 2, Currency: "USD"}},
+		{Name: "listed", Size: 3, MaxSize: 9},
+		{Name: "unknown", Size: 1, MaxSize: 9},
+	}}).Client(nodegroup.WithPrice("own", nodegroup.Price{PerHour: 7, Currency: "USD"}), nodegroup.WithPrice("listed", nodegroup.Price{PerHour: .5, Currency: "EUR"}))
+	require.NoError(t, err)
+	lines := scrape(t, metrics.Groups(client))
+	assert.Subset(t, lines, []string{
+		`group_cost_per_hour{cloud="fake",currency="USD",group="own",group_name="own"} 4`,
+		`group_cost_per_hour{cloud="fake",currency="EUR",group="listed",group_name="listed"} 1.5`,
+	})
+	assert.Equal(t, 2, strings.Count(strings.Join(lines, "\n"), "group_cost_per_hour{"))
+}
+
+func TestPricesDelayNoScrapeAndAreSeldomRead(t *testing.T) {
+	for _, denied := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "pool", Size: 2, Max: 5})
+			prices := func(r sim.Request) bool { return strings.Contains(r.Path, "catalog") }
+			if denied {
+				cloud.Inject(sim.Reply(http.StatusForbidden, prices, sim.Always))
+			}
+			client, err := scaleway.New(scaleway.Config{
+				ClusterID: scalewaysim.ClusterID, Region: scalewaysim.Region, SecretKey: nodegroup.SecretValue(cloud.Secret()), APIURL: sim.URL,
+			}, nodegroup.WithHTTPClient(cloud.HTTPClient()), nodegroup.WithSnapshotAge(time.Hour, time.Hour))
+			require.NoError(t, err)
+			require.NoError(t, client.Refresh(t.Context()))
+			cloud.SetLatency(time.Second)
+			groups, began := metrics.Groups(client), time.Now()
+			for range 50 {
+				testutil.CollectAndCount(groups)
+				time.Sleep(time.Minute)
+			}
+			assert.Equal(t, 50*time.Minute, time.Since(began))
+			if costs := testutil.CollectAndCount(groups, "nodegroupkit_group_cost_per_hour"); denied {
+				assert.Equal(t, []int{0, 4}, []int{costs, len(cloud.Requests(prices))})
+			} else {
+				assert.Equal(t, []int{1, 1}, []int{costs, len(cloud.Requests(prices))})
+			}
+		})
+	}
+}
