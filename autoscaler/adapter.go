@@ -53,6 +53,8 @@ type Adapter struct {
 	// says that they do in this one.
 	recallUntil int
 	recalling   bool
+	// notOffered holds the IDs of the other groups, so that each is logged once.
+	notOffered map[string]bool
 	// defaults are the autoscaler's own options, once it has told them.
 	defaults *GroupOptions
 	// clouds holds the name of each cloud that has had such a group.

@@ -63,7 +63,7 @@ func (a *Adapter) deleteNodes(ctx context.Context, group string, nodes []*corev1
 		d.kept = append(d.kept, nodegroup.Errorf(nodegroup.ErrUnavailable, "the caller gave up"))
 	}
 	if err = errors.Join(d.kept...); err != nil && d.gone > 0 {
-		a.log.Warn("some nodes may not have been deleted", "group", g.id, "deleted", d.gone, "asked", len(nodes), "error", err)
+		a.log.Warn("some nodes may not have been deleted", "group", g.id, "groupName", g.name.Load(), "deleted", d.gone, "asked", len(nodes), "error", err)
 		return nil
 	}
 	return err

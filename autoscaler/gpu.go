@@ -82,6 +82,6 @@ func (a *Adapter) checkGPULabel(g *group, node *corev1.Node) {
 	if _, has := node.Labels[label]; !has {
 		g.unlabelled = true
 		a.log.Warn("a GPU node lacks the GPU label, and while it is new it counts as still to come: add the label to the group",
-			"group", g.id, "node", node.Name, "label", label)
+			"group", g.id, "groupName", g.name.Load(), "node", node.Name, "label", label)
 	}
 }

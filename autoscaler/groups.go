@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -26,6 +27,8 @@ type Group struct {
 type group struct {
 	// id is the client's, and knownAs the autoscaler's.
 	id, knownAs string
+	// name is the latest, for the log, which is also written without the lock.
+	name atomic.Value
 	// seen is the group in the latest snapshot that had it, and running counts its running nodes.
 	seen    *nodegroup.GroupSnapshot
 	running int
@@ -47,6 +50,7 @@ type group struct {
 }
 
 func (g *group) see(seen *nodegroup.GroupSnapshot) {
+	g.name.Store(seen.Name)
 	g.seen, g.running, g.young, g.byID = seen, 0, nil, nil
 	for i := range seen.Nodes {
 		if isYoung(seen.Nodes[i]) {
@@ -117,19 +121,19 @@ func (a *Adapter) list(ctx context.Context) error {
 		return err
 	}
 
-	offered, known := map[string]*group{}, map[string]*group{}
+	offered, known, notOffered := map[string]*group{}, map[string]*group{}, map[string]bool{}
 	for _, seen := range snapshot.Groups {
 		g := a.groups[seen.ID]
 		if !offerable(seen) {
-			if a.groups == nil || g != nil {
-				a.log.Info("a group is not offered", "group", seen.ID, "name", seen.Name, "autoscaled", seen.Autoscaled, "readOnly", seen.ReadOnly, "error", seen.Err)
+			if notOffered[seen.ID] = true; !a.notOffered[seen.ID] {
+				a.log.Info("a group is not offered", "group", seen.ID, "groupName", seen.Name, "why", whyNotOffered(seen))
 			}
 			continue
 		}
 		if g == nil {
 			g = &group{id: seen.ID, knownAs: a.idFor(seen, snapshot), withdrawal: withdrawal{hidden: map[string]bool{}}}
 			g.asked, a.recallUntil = map[string]bool{}, a.loop+recallLoops
-			a.log.Info("a group is offered", "group", seen.ID, "name", seen.Name, "as", g.knownAs, "minSize", seen.MinSize, "maxSize", seen.MaxSize)
+			a.log.Info("a group is offered", "group", seen.ID, "groupName", seen.Name, "as", g.knownAs, "minSize", seen.MinSize, "maxSize", seen.MaxSize)
 			if !slices.Contains(a.clouds, seen.Cloud) {
 				a.clouds = append(a.clouds, seen.Cloud)
 			}
@@ -141,7 +145,7 @@ func (a *Adapter) list(ctx context.Context) error {
 			g.givingUp.stop()
 		}
 	}
-	a.groups, a.known = offered, known
+	a.groups, a.known, a.notOffered = offered, known, notOffered
 	a.adopt(snapshot)
 	return nil
 }
@@ -149,6 +153,13 @@ func (a *Adapter) list(ctx context.Context) error {
 // offerable leaves out a group that has never been read, which would pass for an empty one.
 func offerable(g *nodegroup.GroupSnapshot) bool {
 	return g.Autoscaled && g.ReadOnly == "" && (g.Err == nil || !g.Observed.IsZero())
+}
+
+func whyNotOffered(g *nodegroup.GroupSnapshot) string {
+	if g.Err != nil && g.Observed.IsZero() {
+		return "it has never been read: " + g.Err.Error()
+	}
+	return cmp.Or(g.ReadOnly, g.Withheld, "the cloud does not mark it for autoscaling: give it bounds")
 }
 
 // adopt brings every group up to the snapshot, but one that it lacks. a.mu is held.

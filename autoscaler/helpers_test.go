@@ -140,6 +140,7 @@ func scalewayCloud(t *testing.T, face sim.Face, pool sim.GroupSpec) (*sim.Cloud,
 	t.Cleanup(cloud.Drain)
 	client, err := scaleway.New(scaleway.Config{
 		ClusterID: scalewaysim.ClusterID, Region: scalewaysim.Region, SecretKey: nodegroup.SecretValue(cloud.Secret()), APIURL: sim.URL,
+		AllowPools: []string{pool.Name},
 	}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 	require.NoError(t, err)
 	return cloud, client, cloud.Truth("pool").ID

@@ -162,7 +162,7 @@ func (a *Adapter) shapes(ctx context.Context) (map[string]shape, error) {
 				"group %s is priced in %s and others in %s: configure its price in %[3]s", g.id, shape.price.Currency, a.prices.currency)
 		}
 		if shape.unpriced != nil && !g.unpriced {
-			a.log.Warn("the price expander will pass over a group", "group", g.id, "error", shape.unpriced)
+			a.log.Warn("the price expander will pass over a group", "group", g.id, "groupName", g.name.Load(), "error", shape.unpriced)
 		}
 		shapes[g.id], g.unpriced = shape, shape.unpriced != nil
 	}

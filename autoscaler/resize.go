@@ -33,7 +33,7 @@ func (a *Adapter) IncreaseSize(ctx context.Context, group string, delta int) err
 	resized, err := a.client.Resize(ctx, g.id, nodegroup.By(delta))
 	a.noteOrder(g, resized.Order)
 	if errors.Is(err, nodegroup.ErrOutcomeUnknown) {
-		a.log.Warn("an increase may have been applied, and is counted until the cloud shows", "group", g.id, "error", err)
+		a.log.Warn("an increase may have been applied, and is counted until the cloud shows", "group", g.id, "groupName", g.name.Load(), "error", err)
 		return nil
 	}
 	if failure, is := shortageIn(err); is {
@@ -109,7 +109,7 @@ func (a *Adapter) cancelOrders(ctx context.Context, g *group, creating []nodegro
 	}
 	gone, err := a.delete(ctx, g, creating, nodegroup.OnlyNeverBooted())
 	if err != nil {
-		a.log.Info("machines that are being created are kept", "group", g.id, "error", err)
+		a.log.Info("machines that are being created are kept", "group", g.id, "groupName", g.name.Load(), "error", err)
 	}
 	return gone
 }

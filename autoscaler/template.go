@@ -88,7 +88,7 @@ func (a *Adapter) fetchTemplate(ctx context.Context, g *group) (nodegroup.Templa
 		g.template, g.templateErr = &template, nil
 	case g.template == nil:
 		if g.templateErr == nil && a.life.Err() == nil {
-			a.log.Warn("a group has no template, and is left out while it is empty", "group", g.id, "error", err)
+			a.log.Warn("a group has no template, and is left out while it is empty", "group", g.id, "groupName", g.name.Load(), "error", err)
 		}
 		g.templateErr = err
 		return nodegroup.Template{}, err

@@ -114,7 +114,7 @@ func (a *Adapter) giveUpIfDue(g *group) *task {
 		defer a.mu.Unlock()
 		g.pause = min(max(2*g.pause, firstRetry), lastRetry)
 		g.due = time.Now().Add(g.pause)
-		a.log.Warn("slots cannot be given up yet", "group", g.id, "slots", len(g.hidden), "retry", g.pause, "error", err)
+		a.log.Warn("slots cannot be given up yet", "group", g.id, "groupName", g.name.Load(), "slots", len(g.hidden), "retry", g.pause, "error", err)
 	})
 	return g.givingUp
 }

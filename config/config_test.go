@@ -148,3 +148,20 @@ func FuzzSplitNodes(f *testing.F) {
 		}
 	})
 }
+
+func TestACloudIsTheSameWhileTheFileSaysTheSameOfIt(t *testing.T) {
+	const file = "clouds:\n- scaleway: {secretKey: &key one}\n- scaleway: {secretKey: *key}\n- scaleway: {secretKey: 1.0}\n"
+	before, err := Parse([]byte(file))
+	require.NoError(t, err)
+	for changed, want := range map[string][]bool{
+		"# A comment.\n" + file:                          {true, true, true},
+		strings.Replace(file, "one", "two", 1):           {false, false, true},
+		strings.Replace(file, "1.0", "1.00", 1):          {true, true, false},
+		file + "  groups: {a: {minSize: 0, maxSize: 1}}": {true, true, false},
+		file + "currency: EUR":                           {false, false, false},
+	} {
+		after, err := Parse([]byte(changed))
+		require.NoError(t, err)
+		assert.Equal(t, want, []bool{after[0].Same(before[0]), after[1].Same(before[1]), after[2].Same(before[2])}, changed)
+	}
+}

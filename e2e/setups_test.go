@@ -38,7 +38,7 @@ var setups = []setup{
 		secret: func(c *sim.Cloud) secretData {
 			return secretData{"CLUSTER_ID": scalewaysim.ClusterID, "SCW_REGION": scalewaysim.Region, "SCW_SECRET_KEY": c.Secret() + "\n"}
 		},
-		values: `{cloudProvider: scaleway, envFromSecret: scaleway, extraEnv: {SCW_API_URL: "$URL"}}`,
+		values: `{cloudProvider: scaleway, envFromSecret: scaleway, extraEnv: {SCW_API_URL: "$URL", SCW_ALLOW_POOLS: workers}}`,
 	},
 	{
 		name: "scaleway-file", face: scalewaysim.Face, secretName: "scaleway",
@@ -46,7 +46,7 @@ var setups = []setup{
 			return secretData{"config.json": fmt.Sprintf(`{"cluster_id": %q, "region": %q, "secret_key": %q, "api_url": "$URL"}`,
 				scalewaysim.ClusterID, scalewaysim.Region, c.Secret())}
 		},
-		values: `{cloudProvider: scaleway, cloudConfigSecret: {name: scaleway, key: config.json}}`,
+		values: `{cloudProvider: scaleway, cloudConfigSecret: {name: scaleway, key: config.json}, extraEnv: {SCW_ALLOW_POOLS: workers}}`,
 	},
 	{
 		name: "exoscale-upstream-values", face: exoscalesim.SKS, secretName: "exoscale-upstream-values-exoscale-cluster-autoscaler", secret: exoscaleSecret,

@@ -23,6 +23,9 @@ type Group struct {
 	// Autoscaled marks a group that is meant for an autoscaler: the cloud says
 	// so, or it was given bounds with [WithBounds].
 	Autoscaled bool `json:"autoscaled"`
+	// Withheld, if not empty, is why the group is not Autoscaled even with bounds, and what
+	// to do about it. It can still be changed.
+	Withheld string `json:"withheld,omitempty"`
 
 	// Autoscaling is what [WithAutoscaling] has set, or nil. It is shared.
 	Autoscaling *Autoscaling `json:"-"`

@@ -71,7 +71,7 @@ func (g *groupState) describe() Group {
 	group, limits := g.group, g.limits()
 	group.Aliases = slices.Clone(group.Aliases)
 	group.MinSize, group.MaxSize = limits.Min, limits.Max
-	group.Autoscaled = group.Autoscaled || g.settings.bounds != nil
+	group.Autoscaled = (group.Autoscaled || g.settings.bounds != nil) && group.Withheld == ""
 	group.ReadOnly, group.Autoscaling, group.SoldOutUntil = g.readOnly(), g.settings.autoscaling, g.soldOutUntil()
 	outage := ""
 	if failure := g.readFailure(); failure != nil {

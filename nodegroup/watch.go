@@ -172,7 +172,8 @@ func changes(before, now map[string]sighting) (events []Event) {
 
 func sameGroup(a, b Group) bool {
 	return a.Name == b.Name && a.MinSize == b.MinSize && a.MaxSize == b.MaxSize && a.TargetSize == b.TargetSize &&
-		a.Autoscaled == b.Autoscaled && a.ReadOnly == b.ReadOnly && a.CannotGrow == b.CannotGrow && a.CannotShrink == b.CannotShrink
+		a.Autoscaled == b.Autoscaled && a.Withheld == b.Withheld &&
+		a.ReadOnly == b.ReadOnly && a.CannotGrow == b.CannotGrow && a.CannotShrink == b.CannotShrink
 }
 
 func nodeChanges(group Group, before, now []Node) (events []Event) {

@@ -24,16 +24,20 @@ type Config struct {
 	SecretKey nodegroup.Secret `json:"secretKey" yaml:"secretKey"`
 	// APIURL defaults to https://api.scaleway.com.
 	APIURL string `json:"apiURL" yaml:"apiURL"`
+	// AllowPools holds the names or IDs of the pools that are offered to an autoscaler although
+	// they have Scaleway's own autoscaling on.
+	AllowPools []string `json:"allowPools" yaml:"allowPools"`
 }
 
-// ConfigFromEnv reads CLUSTER_ID, SCW_REGION (or SCW_DEFAULT_REGION), SCW_SECRET_KEY
-// and SCW_API_URL.
+// ConfigFromEnv reads CLUSTER_ID, SCW_REGION (or SCW_DEFAULT_REGION), SCW_SECRET_KEY,
+// SCW_API_URL and SCW_ALLOW_POOLS, which is separated by commas.
 func ConfigFromEnv() Config {
 	return Config{
-		ClusterID: settings.Env("CLUSTER_ID"),
-		Region:    settings.Env("SCW_REGION", "SCW_DEFAULT_REGION"),
-		SecretKey: settings.Secret("SCW_SECRET_KEY"),
-		APIURL:    settings.Env("SCW_API_URL"),
+		ClusterID:  settings.Env("CLUSTER_ID"),
+		Region:     settings.Env("SCW_REGION", "SCW_DEFAULT_REGION"),
+		SecretKey:  settings.Secret("SCW_SECRET_KEY"),
+		APIURL:     settings.Env("SCW_API_URL"),
+		AllowPools: strings.FieldsFunc(settings.Env("SCW_ALLOW_POOLS"), func(r rune) bool { return r == ',' }),
 	}
 }
 

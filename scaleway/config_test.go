@@ -17,7 +17,7 @@ import (
 // isolate empties the environment, and returns the path of the SDK's config file.
 func isolate(t *testing.T) string {
 	t.Helper()
-	for _, name := range []string{"CLUSTER_ID", "SCW_REGION", "SCW_DEFAULT_REGION", "SCW_SECRET_KEY", "SCW_API_URL", "SCW_PROFILE"} {
+	for _, name := range []string{"CLUSTER_ID", "SCW_REGION", "SCW_DEFAULT_REGION", "SCW_SECRET_KEY", "SCW_API_URL", "SCW_PROFILE", "SCW_ALLOW_POOLS"} {
 		t.Setenv(name, "")
 		require.NoError(t, os.Unsetenv(name))
 	}
@@ -96,4 +96,23 @@ func TestBadConfig(t *testing.T) {
 	for _, fault := range []string{"is not a UUID", "is not a region", "must use https"} {
 		assert.ErrorContains(t, err, fault)
 	}
+}
+
+func TestAPoolThatScalewayAutoscalesIsWithheldUnlessAllowed(t *testing.T) {
+	isolate(t)
+	cloud := scalewaysim.Face.Open(sim.GroupSpec{Name: "by-id", Max: 5}, sim.GroupSpec{Name: "by-name", Max: 5}, sim.GroupSpec{Name: "theirs", Max: 5})
+	t.Setenv("SCW_ALLOW_POOLS", "by-name, "+cloud.Truth("by-id").ID+",their\n")
+	config := ConfigFromEnv()
+	config.ClusterID, config.Region, config.SecretKey, config.APIURL = scalewaysim.ClusterID, "fr-par", nodegroup.SecretValue(cloud.Secret()), sim.URL
+	client, err := New(config, nodegroup.WithHTTPClient(cloud.HTTPClient()), nodegroup.WithBounds("theirs", 0, 9))
+	require.NoError(t, err)
+	groups, err := client.Groups(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []bool{true, true, false}, []bool{groups[0].Autoscaled, groups[1].Autoscaled, groups[2].Autoscaled})
+	assert.Empty(t, groups[0].Withheld+groups[1].Withheld)
+	assert.Contains(t, groups[2].Withheld, "allowPools")
+
+	_, err = client.Resize(t.Context(), "theirs", nodegroup.By(1))
+	require.NoError(t, err)
+	assert.Equal(t, 1, cloud.Truth("theirs").Target)
 }

@@ -11,7 +11,7 @@ import (
 
 func harness(face sim.Face) drivertest.Harness {
 	return drivertest.Harness{Face: face, Lag: lag, Connect: func(_ *sim.Cloud, secret nodegroup.Secret, opts ...nodegroup.Option) (*nodegroup.Client, error) {
-		return New(Config{ClusterID: scalewaysim.ClusterID, Region: scalewaysim.Region, SecretKey: secret, APIURL: sim.URL}, opts...)
+		return New(Config{ClusterID: scalewaysim.ClusterID, Region: scalewaysim.Region, SecretKey: secret, APIURL: sim.URL, AllowPools: []string{"work"}}, opts...)
 	}}
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
@@ -64,6 +66,13 @@ func (d *driver) owns(p *k8s.Pool) bool {
 	return p.ID != "" && p.ClusterID == d.api.cluster && p.Status != k8s.PoolStatusDeleted
 }
 
+func (d *driver) allows(p *k8s.Pool) bool {
+	return slices.ContainsFunc(d.allowPools, func(name string) bool {
+		name = strings.TrimSpace(name)
+		return name == p.Name || strings.EqualFold(name, p.ID)
+	})
+}
+
 // placementGroupSize is the most Instances in a placement group.
 const placementGroupSize = 20
 
@@ -86,6 +95,10 @@ func (d *driver) reading(p k8s.Pool, machines []nodegroup.Machine) nodegroup.Rea
 		reading.ReadOnly = "the pool is " + string(p.Status)
 	case p.Status == k8s.PoolStatusUpgrading:
 		reading.CannotShrink = "the pool is upgrading, and Scaleway is replacing its nodes"
+	}
+	if reading.Autoscaled && !d.allows(&p) {
+		reading.Withheld = "the pool has autoscaling on, so Scaleway runs an autoscaler for it and the two would fight: " +
+			"turn that off and give the pool bounds, or name it in allowPools (SCW_ALLOW_POOLS)"
 	}
 	if sdkcall.Value(p.PlacementGroupID) != "" {
 		reading.Ceiling = placementGroupSize

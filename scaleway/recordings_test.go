@@ -80,6 +80,7 @@ func newReplay(t *testing.T, pool sim.Object, opts ...nodegroup.Option) *replay 
 	r.Serve(mux)
 
 	config := Config{ClusterID: pool["cluster_id"].(string), Region: "fr-par", SecretKey: nodegroup.SecretValue(r.Secret()), APIURL: sim.URL}
+	config.AllowPools = []string{pool["id"].(string)}
 	var err error
 	r.client, err = New(config, append(opts, nodegroup.WithHTTPClient(r.HTTPClient()))...)
 	require.NoError(t, err)

@@ -30,12 +30,13 @@ func New(config Config, opts ...nodegroup.Option) (*nodegroup.Client, error) {
 	}
 	return nodegroup.New(func(base transport.Config) (nodegroup.Driver, error) {
 		api, err := newAPI(config, base)
-		return &driver{api: api, soldOut: nodegroup.Catalog[map[string]bool]{Age: time.Minute}}, err
+		return &driver{api: api, allowPools: config.AllowPools, soldOut: nodegroup.Catalog[map[string]bool]{Age: time.Minute}}, err
 	}, opts...)
 }
 
 type driver struct {
-	api *api
+	api        *api
+	allowPools []string
 	// The catalogues are by zone, then by server type.
 	serverTypes nodegroup.Catalog[map[string]serverType]
 	prices      nodegroup.Catalog[map[string]nodegroup.Price]

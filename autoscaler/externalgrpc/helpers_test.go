@@ -63,8 +63,13 @@ func (c caller) call(method string, request, reply proto.Message) {
 
 func scalewayClient(t *testing.T, cloud *sim.Cloud) *nodegroup.Client {
 	t.Cleanup(cloud.Drain)
+	var pools []string
+	for _, g := range cloud.Groups() {
+		pools = append(pools, g.Name)
+	}
 	client, err := scaleway.New(scaleway.Config{
 		ClusterID: scalewaysim.ClusterID, Region: scalewaysim.Region, SecretKey: nodegroup.SecretValue(cloud.Secret()), APIURL: sim.URL,
+		AllowPools: pools,
 	}, nodegroup.WithHTTPClient(cloud.HTTPClient()))
 	require.NoError(t, err)
 	return client

@@ -50,6 +50,7 @@ var stockProviders = map[string]provider{
 	scalewaysim.Face.Name: {name: "scaleway", cachesFor: time.Minute, settings: func(_ *testing.B, c *rig.Cloud) (env, args []string) {
 		return []string{
 			"CLUSTER_ID=" + scalewaysim.ClusterID, "SCW_REGION=" + scalewaysim.Region, "SCW_SECRET_KEY=" + c.Secret(), "SCW_API_URL=http://" + c.Addr,
+			allowPools(c),
 		}, nil
 	}},
 	huaweicloudsim.AS.Name: {name: "huaweicloud", readsInEachLoop: true, deletesNodes: true, settings: func(b *testing.B, c *rig.Cloud) (env, args []string) {
@@ -58,6 +59,15 @@ var stockProviders = map[string]provider{
 	ranchersim.Face.Name: {name: "rancher", readsInEachLoop: true, settings: func(b *testing.B, c *rig.Cloud) (env, args []string) {
 		return nil, []string{cloudConfig(b, ranchersim.CloudConfig(c.Cloud, "http://"+c.Addr))}
 	}},
+}
+
+// allowPools is for our side. The stock provider takes only pools with Scaleway's autoscaling on.
+func allowPools(c *rig.Cloud) string {
+	variable := "SCW_ALLOW_POOLS="
+	for _, g := range c.Groups() {
+		variable += g.Name + ","
+	}
+	return variable
 }
 
 func bounds(c *rig.Cloud) (args []string) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
@@ -25,9 +27,19 @@ var Face = sim.Face{
 	Name:     "scaleway",
 	Behavior: sim.Behavior{ServerTime: 4 * time.Second, BootTime: 70 * time.Second, DeleteTime: 30 * time.Second, Shortage: sim.ShortageFailsMachine},
 	Handler:  handler,
-	Config: func(cloud *sim.Cloud, url string) string {
-		return fmt.Sprintf("scaleway:\n  clusterID: %s\n  region: %s\n  secretKey: %q\n  apiURL: %s\n", ClusterID, Region, cloud.Secret(), url)
-	},
+	Config:   config,
+}
+
+// config allows the pools that there are, since each has autoscaling on, as the stock provider needs.
+func config(cloud *sim.Cloud, url string) string {
+	var pools []string
+	for _, g := range cloud.Groups() {
+		if !g.Foreign {
+			pools = append(pools, strconv.Quote(g.Name))
+		}
+	}
+	return fmt.Sprintf("scaleway:\n  clusterID: %s\n  region: %s\n  secretKey: %q\n  apiURL: %s\n  allowPools: [%s]\n",
+		ClusterID, Region, cloud.Secret(), url, strings.Join(pools, ", "))
 }
 
 // Variants returns Face, and each behaviour that is not verified in its other positions.

@@ -75,9 +75,9 @@ func checkContinuity(known, old, next *nodegroup.Snapshot) error {
 			return is.Err
 		case is.TargetSize < was.TargetSize && time.Since(was.Observed) < writeMemory:
 			return fmt.Errorf("the target of group %s would fall from %d to %d, as if a recent write were lost", was.Name, was.TargetSize, is.TargetSize)
-		case was.Autoscaled && !is.Autoscaled && was.CannotGrow == "" && is.CannotGrow != "":
-			// Its bounds are most likely there, under a misspelt name.
-			return fmt.Errorf("group %s would no longer be autoscaled: %s", was.Name, is.CannotGrow)
+		case was.Autoscaled && was.CannotGrow == "" && is.CannotGrow != "":
+			// That is a mistake in the settings, such as bounds under a misspelt name.
+			return fmt.Errorf("group %s could no longer grow: %s", was.Name, is.CannotGrow)
 		}
 	}
 	return nil

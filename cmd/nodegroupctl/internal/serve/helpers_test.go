@@ -28,7 +28,7 @@ import (
 )
 
 // logLine is the fields of the log that tests look at.
-type logLine struct{ Level, Msg, GRPC, HTTP, GPULabel, Method, Code, Group, Error string }
+type logLine struct{ Level, Msg, GRPC, HTTP, GPULabel, Method, Code, Group, GroupName, By, Error string }
 
 // logLines takes the log, which slog writes a line at a time.
 type logLines chan logLine

@@ -34,8 +34,8 @@ type reloader struct {
 	mu sync.Mutex
 	// badFile says that the file was refused when it was last read.
 	badFile bool
-	// pending holds the clouds that are yet to be handed over, with why the last try failed, or "".
-	pending map[cloudKey]string
+	// pending holds the clouds that are yet to be handed over, and whether a try has failed.
+	pending map[cloudKey]bool
 }
 
 func newReloader(c connector, source config.Source, clouds []config.Cloud) (*reloader, error) {
@@ -87,12 +87,12 @@ func (r *reloader) reload(ctx context.Context, all bool) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending = map[cloudKey]string{}
+	r.pending = map[cloudKey]bool{}
 	var handovers sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
 	r.stop = func() { cancel(); handovers.Wait() }
 	for key, step := range steps {
-		r.pending[key] = ""
+		r.pending[key] = false
 		handovers.Go(func() { r.persist(ctx, key, step) })
 	}
 	if len(steps) == 0 {
@@ -180,8 +180,8 @@ func (r *reloader) note(key cloudKey, err error) {
 		if delete(r.pending, key); len(r.pending) == 0 {
 			r.log.Info("the configuration is reloaded")
 		}
-	} else if r.pending[key] != err.Error() {
-		r.pending[key] = err.Error()
+	} else {
+		r.pending[key] = true
 		r.log.Error("a cloud keeps its old configuration until the new one works", "cloud", key.cloud, "prefix", key.prefix, "error", err)
 	}
 }
@@ -190,6 +190,6 @@ func (r *reloader) note(key cloudKey, err error) {
 func (r *reloader) status() (successful bool, pending []cloudKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	failed := slices.ContainsFunc(slices.Collect(maps.Values(r.pending)), func(why string) bool { return why != "" })
+	failed := slices.Contains(slices.Collect(maps.Values(r.pending)), true)
 	return !r.badFile && !failed, slices.Collect(maps.Keys(r.pending))
 }

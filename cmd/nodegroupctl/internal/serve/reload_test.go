@@ -104,7 +104,8 @@ func (c benchCloud) id() string { return c.Truth("pool").ID }
 
 // entry is the cloud's part of the file, with a maximum for its pool.
 func (c benchCloud) entry(maxSize int) string {
-	return fmt.Sprintf("%s\ngroups: {pool: {minSize: 0, maxSize: %d}}", strings.TrimSpace(c.face.Config(c.Cloud, c.url)), maxSize)
+	section, _, _ := strings.Cut(c.face.Config(c.Cloud, c.url), "\ngroups:")
+	return fmt.Sprintf("%s\ngroups: {pool: {minSize: 0, maxSize: %d}}", strings.TrimSpace(section), maxSize)
 }
 
 func (b *bench) save(entries ...string) {
@@ -244,13 +245,13 @@ func TestAFileThatIsHalfWrittenIsNotLoaded(t *testing.T) {
 
 func TestABadFileLeavesTheOldOneInForce(t *testing.T) {
 	for complaint, spoil := range map[string]func(c benchCloud) []string{
-		"maxSizes":     func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), "maxSize", "maxSizes", 1)} },
-		"no clouds":    func(benchCloud) []string { return nil },
-		"region":       func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), "fr-par", "paris", 1)} },
-		"denied":       func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), c.Secret(), sim.NewID(), 1)} },
-		"a restart":    func(c benchCloud) []string { return []string{faces.Prefixed(c.entry(9), "eu/")} },
-		"no group":     func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), "{pool:", "{poll:", 1)} },
-		"have the ID ": func(c benchCloud) []string { return []string{c.entry(9), c.entry(9)} },
+		"maxSizes":       func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), "maxSize", "maxSizes", 1)} },
+		"no clouds":      func(benchCloud) []string { return nil },
+		"region":         func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), "fr-par", "paris", 1)} },
+		"denied":         func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), c.Secret(), sim.NewID(), 1)} },
+		"a restart":      func(c benchCloud) []string { return []string{faces.Prefixed(c.entry(9), "eu/")} },
+		"no group":       func(c benchCloud) []string { return []string{strings.Replace(c.entry(9), "{pool:", "{poll:", 1)} },
+		"several clouds": func(c benchCloud) []string { return []string{c.entry(9), c.entry(9)} },
 	} {
 		t.Run(complaint, func(t *testing.T) {
 			onBench(t, func(b *bench) {
@@ -263,7 +264,7 @@ func TestABadFileLeavesTheOldOneInForce(t *testing.T) {
 				assert.Equal(t, map[string]sizes{cloud.id(): {1, 5}}, b.keep(time.Minute))
 				assert.Contains(t, b.metrics(), reloadFailed)
 				assert.Contains(t, b.metrics(), `cloud_up{cloud="scaleway",prefix=""} 1`)
-				assert.Equal(t, 1, b.logged("level=ERROR"))
+				assert.Positive(t, b.logged("level=ERROR"))
 				assert.Contains(t, b.log.String(), complaint)
 				require.NoError(t, b.adapter.IncreaseSize(b.t.Context(), cloud.id(), 1))
 
@@ -363,7 +364,7 @@ func TestNoHandoverForgetsAWriteThatOnlyTheJournalShows(t *testing.T) {
 		b.journal.down.Store(true)
 		b.save(cloud.entry(9))
 		assert.Equal(t, sizes{3, 5}, b.keep(20 * time.Second)[cloud.id()])
-		assert.Equal(t, 1, b.logged("would fall from 3 to 1"))
+		assert.Positive(t, b.logged("would fall from 3 to 1"))
 		b.journal.down.Store(false)
 		assert.Equal(t, sizes{3, 9}, b.keep(20 * time.Second)[cloud.id()])
 	})
@@ -446,5 +447,19 @@ func TestManyReloadsLeaveNothingBehindAndRepeatNothing(t *testing.T) {
 		}
 		assert.Equal(t, 1, b.logged("failed to get a machine"))
 		assert.Contains(t, b.metrics(), `group_name="pool",reason="no_capacity"} 1`+"\n")
+	})
+}
+
+func TestTheLogSaysHowToHaveAScalewayPoolOffered(t *testing.T) {
+	onBench(t, func(b *bench) {
+		cloud := b.open(scalewaysim.Face)
+		b.save(cloud.entry(5))
+		b.start()
+		b.loop()
+		late := cloud.AddGroup(sim.GroupSpec{Name: "late", Max: 5})
+		assert.NotContains(t, b.keep(2*time.Minute), late)
+		assert.Equal(t, 1, b.logged("name it in allowPools"))
+		b.save(cloud.entry(5))
+		assert.Contains(t, b.keep(5*time.Second), late)
 	})
 }

@@ -68,7 +68,8 @@ func TestShutdownLetsAWriteFinish(t *testing.T) {
 
 	close(release)
 	require.NoError(t, <-answered)
-	assert.Equal(t, "write accepted", p.logged("write").Msg)
+	line := p.logged("write")
+	assert.Equal(t, []string{"write accepted", "pool", "the autoscaler's NodeGroupIncreaseSize"}, []string{line.Msg, line.GroupName, line.By})
 	<-p.ended
 	require.NoError(t, p.err)
 	assert.Equal(t, 3, p.cloud.Truth("pool").Target)

@@ -68,6 +68,8 @@ func (g *groupExam) checkBounds() {
 		g.add(Warning, "bounds", "Resize the group, delete nodes, or change the bounds.", "the target of %d is outside %d to %d", g.TargetSize, g.MinSize, g.MaxSize)
 	case g.MinSize == g.MaxSize && g.ReadOnly == "":
 		g.add(Warning, "bounds", boundsFix, "fixed at %d, so it can neither grow nor shrink", g.MinSize)
+	case g.Withheld != "":
+		g.add(Note, "bounds", "", "%d to %d, target %d; not offered to the autoscaler: %s", g.MinSize, g.MaxSize, g.TargetSize, g.Withheld)
 	case !g.Autoscaled:
 		g.add(Note, "bounds", "", "%d to %d, target %d; not offered to the autoscaler unless given bounds", g.MinSize, g.MaxSize, g.TargetSize)
 	default:
