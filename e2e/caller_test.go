@@ -6,7 +6,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
@@ -27,19 +29,33 @@ func dial(t *testing.T, address string) caller {
 
 func (c caller) call(method string, request []byte) []byte {
 	c.t.Helper()
+	reply, err := c.try(method, request)
+	require.NoError(c.t, err, method)
+	return reply
+}
+
+func (c caller) try(method string, request []byte) ([]byte, error) {
 	var in, out emptypb.Empty
 	in.ProtoReflect().SetUnknown(request)
-	require.NoError(c.t, c.conn.Invoke(c.t.Context(), "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/"+method, &in, &out), method)
-	return out.ProtoReflect().GetUnknown()
+	err := c.conn.Invoke(c.t.Context(), "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/"+method, &in, &out)
+	return out.ProtoReflect().GetUnknown(), err
 }
 
 // groupForNode returns the ID of a node's group. Like the autoscaler it asks in a
-// loop, since a read does not wait for a pool that is found through its nodes.
+// loop, since a pool that is found through its nodes aborts the loop that finds it.
 func (c caller) groupForNode(providerID string) string {
 	c.t.Helper()
+	// A new GPU node without the label would count as still to come, and stand in for the next one.
+	label := append(field(1, firstField(c.call("GPULabel", nil))), field(2, []byte("true"))...)
+	node := append(field(1, []byte(providerID)), field(3, label)...)
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
 		c.call("Refresh", nil)
-		if id := firstField(firstField(c.call("NodeGroupForNode", field(1, field(1, []byte(providerID)))))); len(id) > 0 {
+		reply, err := c.try("NodeGroupForNode", field(1, node))
+		if status.Code(err) == codes.Aborted {
+			continue
+		}
+		require.NoError(c.t, err)
+		if id := firstField(firstField(reply)); len(id) > 0 {
 			return string(id)
 		}
 	}
