@@ -21,8 +21,11 @@ import (
 
 func TestChartStartsAServerWhoseSecretRotates(t *testing.T) {
 	t.Parallel()
-	cluster := kubetest.Start(t)
-	for _, setup := range setups {
+	// Each cloud has two setups in a row. In one cluster they would share a journal, and could
+	// take each other's simulator for the same account.
+	clusters := []*kubetest.Cluster{kubetest.Start(t), kubetest.Start(t)}
+	for i, setup := range setups {
+		cluster := clusters[i%len(clusters)]
 		t.Run(setup.name, func(t *testing.T) {
 			t.Parallel()
 			// Some clouds take no write until the last one's machines are up.
