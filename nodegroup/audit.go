@@ -137,14 +137,15 @@ func (g *groupState) reportOthersWrites() {
 			continue
 		}
 		outcome := WriteAccepted
-		switch {
-		case w.State == ledger.Intended:
+		switch w.State {
+		case ledger.Intended:
 			pending = true
 			continue
-		case w.State == ledger.Failed:
+		case ledger.Failed:
 			outcome = WriteRefused
-		case w.State == ledger.Unknown || w.State == ledger.Expired:
+		case ledger.Unknown, ledger.Expired:
 			outcome = WriteUnknown
+		default:
 		}
 		var nodes []string
 		for _, m := range w.Machines {

@@ -182,7 +182,7 @@ func (s *switcher) Run(ctx context.Context) {
 		current := s.current.Load()
 		for _, u := range current.units {
 			if running[u] == nil {
-				ctx, stop := context.WithCancel(ctx)
+				ctx, stop := context.WithCancel(ctx) //nolint:gosec // It is stopped below, or ends with its parent.
 				running[u] = stop
 				all.Go(func() { u.client.Run(ctx) })
 			}
