@@ -125,7 +125,7 @@ func testOwnOptionsAndASlowNode(t *testing.T) {
 			require.NoError(t, unstructured.SetNestedField(entry, unneeded, "groups", group, "autoscaling", "scaleDownUnneededTime"))
 		}
 	}
-	spec.Decorate = func(m sim.Machine, node *corev1.Node) {
+	spec.Decorate = func(_ sim.Machine, node *corev1.Node) {
 		if node.Labels[rig.GroupLabel] == "web" {
 			node.Status.Conditions[0].Status = corev1.ConditionFalse
 			node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}}

@@ -69,7 +69,15 @@ func TestTheCommandBesideTheChartsServer(t *testing.T) {
 			assert.NoError(t, err, output)
 		})
 	}
-	for range 3 {
+	// A node that a person has on its way stands in for an increase. The autoscaler then asks again.
+	const bought = `outcome="accepted"} 3`
+	for asked := 0; ; asked++ {
+		metrics, err := process.Get(t, "http://"+pod.Address(pod.Server.Ports[0].ContainerPort)+"/metrics")
+		require.NoError(t, err)
+		if strings.Contains(metrics, bought) {
+			break
+		}
+		require.Less(t, asked, 3+1+4+2+1, "a person's node has stood in more than once")
 		autoscaler.addNode(group)
 	}
 	people.Wait()
