@@ -53,7 +53,7 @@ func TestOnlyTheJournalAndTheDrainLinkClientGo(t *testing.T) {
 	assert.NotContains(t, linkedBy(t, "./config", "./autoscaler/...", "./nodegroup/kube"), "k8s.io/client-go")
 	assert.NotContains(t, linkedBy(t, "./nodegroup/filejournal"), "k8s.io")
 	// These link every API group, and tie a user to one release of k8s.io/api.
-	linked := linkedBy(t, "./nodegroup/kube/journal", "./nodegroup/kube/drain", "./cmd/nodegroupctl")
+	linked := linkedBy(t, "./nodegroup/kube/journal", "./nodegroup/kube/drain", "./nodegroup/kube/inventory", "./cmd/nodegroupctl")
 	for _, typed := range []string{"k8s.io/client-go/kubernetes", "k8s.io/client-go/applyconfigurations", "k8s.io/client-go/discovery", "k8s.io/kubectl"} {
 		assert.NotContains(t, linked, typed)
 	}

@@ -42,8 +42,7 @@ func Replace(ctx context.Context, client NodeGroupClient, group string, old Node
 		return Node{}, err
 	}
 	r.old = found[0].Node
-	id := sha256.Sum256([]byte(cmp.Or(r.old.ID, old.ID)))
-	r.order = Order{ID: fmt.Sprintf("replace-%x", id[:8]), Group: r.group.ID, Size: 1}
+	r.order = ReplacementOrder(r.group.ID, cmp.Or(r.old.ID, old.ID))
 	if found[0].Outcome != OutcomeAccepted {
 		return r.finish(ctx, old)
 	}
@@ -57,6 +56,13 @@ func Replace(ctx context.Context, client NodeGroupClient, group string, old Node
 	}
 	// As many run as before, also in a group that began below its minimum.
 	return fresh, r.delete(ctx, fresh, IgnoreMinimum())
+}
+
+// ReplacementOrder returns the order with which [Replace] buys a node in place of the one with
+// this ID. If the group has a node of it, that replacement has begun.
+func ReplacementOrder(group, oldID string) Order {
+	id := sha256.Sum256([]byte(oldID))
+	return Order{ID: fmt.Sprintf("replace-%x", id[:8]), Group: group, Size: 1}
 }
 
 // replacement is one call of Replace. All that it has done shows in the group: the order

@@ -34,6 +34,12 @@ const (
 	findEvery = 3 * time.Second
 )
 
+// The causes of a drain's own errors, which tell them from a cloud's of the same kind.
+var (
+	ErrNoController = errors.New("only a forced drain evicts them")
+	ErrPodsRemain   = errors.New("the drain has not finished")
+)
+
 // Options changes how a [Drainer] works. The zero value is ready to use.
 type Options struct {
 	// Force evicts pods that have no controller too. Nothing will make them again.
@@ -43,6 +49,8 @@ type Options struct {
 	// Progress is called with the pods that remain on a machine, whenever they change.
 	// Drains that run side by side call it side by side.
 	Progress func(machine nodegroup.Node, remaining []Pod)
+	// Joining is called, perhaps more than once, while a machine's Node is awaited and not ready.
+	Joining func(machine nodegroup.Node)
 }
 
 // Drainer drains the Nodes of one client's machines. It is safe for concurrent use.
@@ -89,19 +97,37 @@ func (d *Drainer) Drain(ctx context.Context, machine nodegroup.Node) error {
 	if err == nil {
 		err = poll(ctx, lookEvery, func() error { return d.cordon(ctx, node) })
 	}
+	if err == nil {
+		err = d.empty(ctx, machine, node)
+	}
+	if err != nil {
+		return d.giveUp(ctx, node, err)
+	}
+	return nil
+}
+
+// empty evicts the pods of a cordoned Node, and waits until they have gone.
+func (d *Drainer) empty(ctx context.Context, machine nodegroup.Node, node *corev1.Node) (err error) {
 	// The second pass is for pods that the scheduler bound before it saw the cordon. There is
 	// no third, since a pod that tolerates the cordon may come back for ever.
 	for pass := 0; pass < 2 && err == nil; pass++ {
 		e := eviction{Drainer: d, machine: machine, node: node}
 		err = poll(ctx, lookEvery, func() error { return e.round(ctx) })
 	}
-	if err == nil {
-		return nil
-	}
-	if failure := d.uncordon(ctx, node); failure != nil {
-		return fmt.Errorf("%w; the Node %s may still be cordoned: %s", err, node.Name, failure.Error())
-	}
 	return err
+}
+
+// giveUp uncordons a Node that stays because of cause, which it returns.
+func (d *Drainer) giveUp(ctx context.Context, node *corev1.Node, cause error) error {
+	return withCordon(cause, node.Name, d.uncordon(ctx, node))
+}
+
+// withCordon adds a failure to uncordon to an error, and leaves its kind as it is.
+func withCordon(cause error, name string, failure error) error {
+	if failure == nil {
+		return cause
+	}
+	return fmt.Errorf("%w; the Node %s may still be cordoned: %s", cause, name, failure.Error())
 }
 
 // Pods is a dry run: it returns the pods that [Drainer.Drain] would wait for, and beside them
@@ -141,7 +167,11 @@ func (d *Drainer) WaitReady(ctx context.Context, machine nodegroup.Node) error {
 		node, err := d.find(ctx, machine)
 		if ready, _ := kube.Readiness(node); ready || err != nil {
 			return err
-		} else if node == nil {
+		}
+		if d.options.Joining != nil {
+			d.options.Joining(machine)
+		}
+		if node == nil {
 			return nodegroup.Errorf(nodegroup.ErrUnavailable, "no Node has the provider ID of the machine %s", cmp.Or(machine.Name, machine.ID))
 		}
 		return nodegroup.Errorf(nodegroup.ErrUnavailable, "the Node %s is not ready", node.Name)
@@ -190,5 +220,12 @@ func poll(ctx context.Context, every time.Duration, try func() error) error {
 	if errors.Is(last, ctx.Err()) {
 		return last
 	}
-	return fmt.Errorf("%w: %w", last, ctx.Err())
+	return ended{last, ctx.Err()}
 }
+
+// ended is one error that matches two: what was waited for, and the end of the context.
+type ended struct{ last, cause error }
+
+func (e ended) Error() string        { return e.last.Error() + ": " + e.cause.Error() }
+func (e ended) Unwrap() error        { return e.last }
+func (e ended) Is(target error) bool { return target == e.cause }

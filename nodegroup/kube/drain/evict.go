@@ -62,7 +62,7 @@ func (e *eviction) round(ctx context.Context) error {
 		e.options.Progress(e.machine, slices.Clone(pods))
 	}
 	if len(pods) > 0 {
-		return nodegroup.Errorf(nodegroup.ErrBusy, "the Node %s still has the pods %s", e.node.Name, describe(pods))
+		return &nodegroup.Error{Kind: nodegroup.ErrBusy, Message: "the Node " + e.node.Name + " still has the pods " + describe(pods), Err: ErrPodsRemain}
 	}
 	return nil
 }

@@ -22,22 +22,20 @@ const fieldManager = "nodegroupkit-drain"
 
 // find returns the machine's Node, or nil if it has none.
 func (d *Drainer) find(ctx context.Context, machine nodegroup.Node) (*corev1.Node, error) {
-	if machine.ID == "" || machine.Group == "" {
+	found, err := d.findAll(ctx, []nodegroup.Node{machine})
+	return found[machine.ID], err
+}
+
+// findAll returns the Nodes of those machines that have one, by the machine's ID.
+func (d *Drainer) findAll(ctx context.Context, machines []nodegroup.Node) (map[string]*corev1.Node, error) {
+	if slices.ContainsFunc(machines, func(m nodegroup.Node) bool { return m.ID == "" || m.Group == "" }) {
 		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "the machine has no ID or no group: give it as the client returned it")
 	}
-	var nodes []corev1.Node
-	for page, err := range d.api.NodePages(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		for _, node := range page {
-			// These two are most of the memory of a large cluster.
-			node.ManagedFields, node.Status.Images = nil, nil
-			nodes = append(nodes, node)
-		}
+	nodes, err := d.api.Nodes(ctx)
+	if err != nil {
+		return nil, err
 	}
-	found, err := kube.NodesOf(ctx, d.client, []nodegroup.Node{machine}, nodes)
-	return found[machine.ID], err
+	return kube.NodesOf(ctx, d.client, machines, nodes)
 }
 
 // reread returns the Node as it is now, or nil if it has been deleted.

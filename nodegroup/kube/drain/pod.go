@@ -75,7 +75,7 @@ func (d *Drainer) refusal(node *corev1.Node, pods []Pod) error {
 	if len(lost) == 0 || d.options.Force {
 		return nil
 	}
-	return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "the Node %s has pods with no controller, which only a forced drain evicts: %s", node.Name, describe(lost))
+	return &nodegroup.Error{Kind: nodegroup.ErrWouldRemoveNodes, Message: fmt.Sprintf("the Node %s has pods with no controller: %s", node.Name, describe(lost)), Err: ErrNoController}
 }
 
 func describe(pods []Pod) string {

@@ -1,18 +1,37 @@
 package journal
 
 import (
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
+// Cluster returns the configuration of the cluster that [Select] looks at with these options,
+// or nil if there is none. It sends nothing.
+func Cluster(options Options) (*rest.Config, error) {
+	if options.NoCluster {
+		return nil, nil
+	}
+	config, _, err := findConfig(options)
+	return config, err
+}
+
 // find returns the journal of the cluster that kubectl would use, or nil if there is
 // none. It sends nothing.
-func find(kubeconfig, context string) (j *Journal, inPod bool, err error) {
+func find(options Options) (j *Journal, inPod bool, err error) {
+	config, inPod, err := findConfig(options)
+	if config != nil {
+		j, err = New(config)
+	}
+	return j, inPod, err
+}
+
+func findConfig(options Options) (_ *rest.Config, inPod bool, _ error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// Migrating would write to the user's home, and the warning would go to klog.
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = kubeconfig, nil, false
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = options.Kubeconfig, nil, false
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, false, nil
@@ -23,8 +42,8 @@ func find(kubeconfig, context string) (j *Journal, inPod bool, err error) {
 		// A request is given up after seconds, and its plugin would go on reading the terminal.
 		plugin.StdinUnavailable = true
 	}
-	j, err = New(config)
+	config.Wrap(options.WrapTransport)
 	// With no context, the configuration can only have come from the pod.
 	files, _ := loader.RawConfig() // It has loaded once already.
-	return j, context == "" && files.CurrentContext == "", err
+	return config, options.Context == "" && files.CurrentContext == "", nil
 }

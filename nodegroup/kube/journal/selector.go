@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -37,6 +38,8 @@ type Options struct {
 	Advice string
 	// Logger gets the warnings. The default is [slog.Default].
 	Logger *slog.Logger
+	// WrapTransport, if set, wraps what sends the requests to the cluster.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
 }
 
 // Selector is a [nodegroup.Journal] that keeps each cloud's entries either in the
@@ -83,7 +86,7 @@ func Select(options Options) (*Selector, error) {
 	} else if options.NoCluster {
 		return s, nil
 	}
-	cluster, inPod, err := find(options.Kubeconfig, options.Context)
+	cluster, inPod, err := find(options)
 	switch {
 	case named && err != nil:
 		return nil, err

@@ -22,6 +22,8 @@ import (
 const (
 	requestTimeout = 10 * time.Second
 	nodesPerPage   = "500"
+	// A large cluster's Nodes take seconds to decode from JSON.
+	protobufOrJSON = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 )
 
 // Client decodes ConfigMaps, Nodes and lists of Nodes and pods.
@@ -61,7 +63,7 @@ func (c *Client) NodePages(ctx context.Context) iter.Seq2[[]corev1.Node, error] 
 	return func(yield func([]corev1.Node, error) bool) {
 		for next := ""; ; {
 			var page corev1.NodeList
-			if err := c.Get().Resource("nodes").Param("limit", nodesPerPage).Param("continue", next).Do(ctx).Into(&page); err != nil {
+			if err := c.Get().Resource("nodes").SetHeader("Accept", protobufOrJSON).Param("limit", nodesPerPage).Param("continue", next).Do(ctx).Into(&page); err != nil {
 				yield(nil, c.Failure("the Nodes", err))
 				return
 			}
@@ -70,6 +72,22 @@ func (c *Client) NodePages(ctx context.Context) iter.Seq2[[]corev1.Node, error] 
 			}
 		}
 	}
+}
+
+// Nodes returns all the cluster's Nodes, without their images and managed fields, which are
+// most of the memory of a large cluster.
+func (c *Client) Nodes(ctx context.Context) ([]corev1.Node, error) {
+	var nodes []corev1.Node
+	for page, err := range c.NodePages(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		for _, node := range page {
+			node.ManagedFields, node.Status.Images = nil, nil
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes, nil
 }
 
 // Failure never gives a kind such as ErrNotFound, which a caller would take to be about its group.
