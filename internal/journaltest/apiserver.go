@@ -72,7 +72,7 @@ func NewAPIServer(t *testing.T) *APIServer {
 }
 
 // Kubeconfig writes a file whose current context, "test", is this cluster.
-func (s *APIServer) Kubeconfig(t *testing.T) string {
+func (s *APIServer) Kubeconfig(t testing.TB) string {
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `
 current-context: test

@@ -11,7 +11,7 @@ import (
 func Variables(dir string) []string {
 	return []string{
 		"HOME=" + dir, "XDG_STATE_HOME=" + filepath.Join(dir, "state"),
-		"KUBECONFIG=" + filepath.Join(dir, "kubeconfig"), "KUBERNETES_SERVICE_HOST=",
+		"KUBECONFIG=" + filepath.Join(dir, "kubeconfig"), "KUBERNETES_SERVICE_HOST=", "NODEGROUPKIT_CONFIG=",
 	}
 }
 

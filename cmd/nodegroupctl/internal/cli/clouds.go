@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -21,12 +22,29 @@ var (
 	readOnce = []nodegroup.Option{giveUpSoon, nodegroup.WithSnapshotAge(time.Hour, time.Hour)}
 )
 
-func (a *app) load() ([]config.Cloud, error) {
-	clouds, err := config.Load(a.source)
-	if err != nil && a.source.File == "" && a.source.Cloud == "" {
+const configVariable = "NODEGROUPKIT_CONFIG"
+
+// configSource is what the flags name, or else the environment.
+func (a *app) configSource() config.Source {
+	source := a.source
+	if source.File == "" && source.Cloud == "" && source.CloudConfig == "" {
+		source.File = os.Getenv(configVariable)
+	}
+	return source
+}
+
+func (a *app) load() (_ []config.Cloud, err error) {
+	source := a.configSource()
+	if a.clouds == nil {
+		a.clouds, err = config.Load(source)
+	}
+	switch {
+	case err != nil && source.File != a.source.File:
+		return nil, advise(err, "The file is named by %s.", configVariable)
+	case err != nil && source.File == "" && source.Cloud == "":
 		return nil, advise(err, "With no account, try 'nodegroupctl demo' or 'nodegroupctl simulate --help'.")
 	}
-	return clouds, err
+	return slices.Clone(a.clouds), err
 }
 
 // connectEach returns a client for each cloud alone, so that none waits for another
@@ -49,14 +67,15 @@ func (a *app) connectEach(opts ...nodegroup.Option) ([]config.Client, error) {
 
 // listed is a group with its nodes.
 type listed struct {
-	group nodegroup.Group
-	nodes []nodegroup.Node
+	group  nodegroup.Group
+	nodes  []nodegroup.Node
+	client config.Client
 }
 
 // survey lists each cloud once. Beside the errors of those that failed it returns
 // the groups of the others, which are nil only if no cloud answered.
 func (a *app) survey(ctx context.Context, clients []config.Client) ([]listed, error) {
-	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud")).Stop()
+	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud and the journal")).Stop()
 	lists, errs := make([][]listed, len(clients)), make([]error, len(clients))
 	var reads sync.WaitGroup
 	for i, client := range clients {
@@ -83,7 +102,7 @@ func list(ctx context.Context, client config.Client) ([]listed, error) {
 	}
 	all := make([]listed, len(groups))
 	for i, group := range groups {
-		all[i].group = group
+		all[i].group, all[i].client = group, client
 		if all[i].nodes, err = client.Nodes(ctx, group.ID); err != nil {
 			return nil, err
 		}
@@ -108,5 +127,5 @@ func (a *app) read(ctx context.Context, args []string) ([]listed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []listed{{group.Group, nodes}}, nil
+	return []listed{group.with(nodes)}, nil
 }

@@ -1,17 +1,17 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/drain"
 )
 
 const nothingDeleted = "Nothing was deleted."
@@ -22,96 +22,105 @@ type deletionOutput struct {
 	Outcome nodegroup.Outcome `json:"outcome"`
 	Error   string            `json:"error,omitempty"`
 	DryRun  bool              `json:"dryRun"`
+	// Pods are those that a dry run would evict.
+	Pods []drain.Pod `json:"pods,omitempty"`
 }
 
 type deletion struct {
 	writeFlags
-	yes bool
-
-	group subject
-	nodes []nodegroup.Node
+	removal
+	failed bool
 }
 
 func (a *app) deleteCommand() *cobra.Command {
 	var d deletion
 	cmd := &cobra.Command{
 		Use:   "delete GROUP NODE...",
-		Short: "Delete the named nodes, and lower the target by as many",
-		Long: `Delete the named nodes, and lower the group's target by as many. It does not drain them.
+		Short: "Drain and delete the named nodes, and lower the target by as many",
+		Long: `Drain and delete the named nodes, and lower the group's target by as many.
+If a drain fails or is interrupted, they all stay and are uncordoned.
 
-A NODE is an ID, a provider ID or a name. If any fits no node of the group, or several,
-nothing is deleted. On a terminal it asks first; elsewhere it needs --yes.`,
+A NODE is an ID, a provider ID, or the name of a machine or its Kubernetes Node.
+If any fits no node of the group, or several, nothing is deleted. On a terminal
+it asks first; elsewhere it needs --yes.`,
 		Example: `  nodegroupctl --cloud scaleway delete workers workers-2 workers-3
-  nodegroupctl --cloud scaleway delete workers "$(kubectl get node n1 -o jsonpath='{.spec.providerID}')" --yes --wait`,
-		Args: takes(2, -1), ValidArgsFunction: a.completeNodes,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err := d.check(); err != nil {
-				return err
+  nodegroupctl --cloud scaleway delete workers workers-2 --dry-run
+  nodegroupctl --cloud scaleway delete workers --failed --yes`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if !d.failed {
+				return takes(2, -1)(cmd, args)
+			} else if len(args) != 1 {
+				return usagef("--failed takes a GROUP and no NODE")
 			}
-			if !d.yes && !d.dryRun && !a.interactive {
-				return usagef("there is no terminal to ask on: add --yes to delete, or --dry-run to see what would go")
+			return nil
+		},
+		ValidArgsFunction: a.completeNodes,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if err := cmp.Or(d.writeFlags.check(), d.removal.check(a, "delete", d.dryRun)); err != nil {
+				return err
 			}
 			if d.group, err = a.find(cmd.Context(), args[0], writing, a.warnOfLeftovers()); err != nil {
 				return err
 			}
-			if d.nodes, err = resolve(cmd.Context(), d.group, args[1:]); err == nil && !d.yes && !d.dryRun {
-				err = a.confirm(cmd.Context(), d)
-			}
-			if err != nil {
+			if err := a.prepareDeletion(cmd.Context(), &d, args[1:]); err != nil {
 				return advise(d.group.named(err), nothingDeleted)
+			}
+			if len(d.nodes) == 0 {
+				a.errOut.Linef("%s has no failed nodes.", d.group.Name)
+				return show(a, []deletionOutput{}, func() {})
 			}
 			return a.delete(cmd.Context(), d)
 		},
 	}
-	cmd.Flags().BoolVarP(&d.yes, "yes", "y", false, "do not ask")
-	d.register(cmd, "the nodes are gone")
+	cmd.Flags().BoolVar(&d.failed, "failed", false, "delete the nodes that failed to come up")
+	d.writeFlags.register(cmd, "the nodes are gone")
+	d.removal.register(cmd)
 	return cmd
 }
 
+// prepareDeletion finds the nodes. If it must ask, it first shows what will go, and does not
+// ask about a deletion that would be refused anyway.
+func (a *app) prepareDeletion(ctx context.Context, d *deletion, args []string) (err error) {
+	if d.failed {
+		d.nodes, err = d.group.client.Nodes(ctx, d.group.ID)
+		d.nodes = slices.DeleteFunc(d.nodes, hasNotFailed)
+	} else {
+		err = a.prepare(ctx, &d.removal, args, nil)
+	}
+	if err != nil || len(d.nodes) == 0 || d.yes && !d.dryRun {
+		return err
+	}
+	if err := a.previewPods(ctx, &d.removal); err != nil || d.dryRun {
+		return err
+	}
+	trial := *d
+	trial.dryRun = true
+	if _, err := a.sendDeletion(ctx, trial); err != nil {
+		return err
+	}
+	return a.confirm(ctx, d.nodes, fmt.Sprintf("Delete %s of %s on %s?", count(len(d.nodes), "node"), d.group.Name, d.group.Cloud))
+}
+
 func (a *app) sendDeletion(ctx context.Context, d deletion) ([]nodegroup.Deletion, error) {
+	doing, opts := "Deleting ", d.options()
+	if d.dryRun {
+		doing = "Checking "
+	}
+	if d.failed {
+		// One may have come up since it was listed.
+		opts = append(opts, nodegroup.OnlyNeverBooted())
+	}
+	if d.drains() && !d.dryRun {
+		defer a.errOut.Progress(screen.Plain.Of("Draining and deleting " + count(len(d.nodes), "node"))).Stop()
+		deletions, err := d.drainer.Delete(ctx, d.group.ID, d.nodes, opts...)
+		return deletions, d.explain(err)
+	}
 	refs := make([]nodegroup.NodeRef, len(d.nodes))
 	for i, node := range d.nodes {
 		refs[i] = node.Ref()
 	}
-	doing := "Deleting "
-	if d.dryRun {
-		doing = "Checking "
-	}
-	defer a.errOut.Progress(screen.Plain.Of(doing + count(len(refs), "node"))).Stop()
-	return d.group.client.DeleteNodes(ctx, d.group.ID, refs, d.options()...)
-}
-
-// confirm shows what will go and asks, unless the deletion would be refused anyway.
-func (a *app) confirm(ctx context.Context, d deletion) error {
-	d.dryRun = true
-	if _, err := a.sendDeletion(ctx, d); err != nil {
-		return err
-	}
-	nodeTable(a.errOut, listed{d.group.Group, d.nodes})
-	a.errOut.Line()
-	a.errOut.Prompt(screen.Strong.Sprintf("Delete %s of %s on %s?", count(len(d.nodes), "node"), d.group.Name, d.group.Cloud),
-		screen.Plain.Of(" This does not drain. [y/N] "))
-
-	// A read of a terminal cannot be cancelled, so it is left behind on an interrupt.
-	answers := make(chan string, 1)
-	go func() {
-		line, err := bufio.NewReader(a.stdin).ReadString('\n')
-		if err != nil {
-			a.errOut.Line()
-			line = ""
-		}
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		a.errOut.Line()
-		return ctx.Err()
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return failf(exitRefused, "not confirmed")
-		}
-		return nil
-	}
+	defer a.errOut.Progress(screen.Plain.Of(doing + count(len(refs), "node") + awaitingTheCloud)).Stop()
+	return d.group.client.DeleteNodes(ctx, d.group.ID, refs, opts...)
 }
 
 func (a *app) delete(ctx context.Context, d deletion) error {
@@ -121,7 +130,7 @@ func (a *app) delete(ctx context.Context, d deletion) error {
 	}
 	results, accepted := make([]deletionOutput, len(deletions)), false
 	for i, each := range deletions {
-		results[i] = deletionOutput{Node: d.nodes[i], Outcome: each.Outcome, DryRun: d.dryRun}
+		results[i] = deletionOutput{Node: d.nodes[i], Outcome: each.Outcome, DryRun: d.dryRun, Pods: d.pods[d.nodes[i].ID]}
 		if accepted = accepted || each.Outcome == nodegroup.OutcomeAccepted && !d.dryRun; each.Err != nil {
 			results[i].Error = d.group.named(each.Err).Error()
 		}
@@ -149,7 +158,7 @@ func (a *app) waitUntilGone(ctx context.Context, d deletion) error {
 		err = failf(exitUnfinished, "the cloud took the deletion, but kept %s", count(len(left), "node"))
 	}
 	if err != nil {
-		nodeTable(a.errOut, listed{d.group.Group, left})
+		nodeTable(a.errOut, d.group.with(left))
 		return err
 	}
 	a.errOut.Line(screen.Good.Of("✓ "), screen.Plain.Sprintf("%s gone after %s", count(len(d.nodes), "node"), took))

@@ -41,7 +41,7 @@ one is wrong. It uses none of your settings and reaches nothing else.
 }
 
 func (a *app) demo(ctx context.Context, chosen []sim.Face) error {
-	began, narrating := time.Now(), a.format == formatTable
+	began, narrating := time.Now(), a.format.isTable()
 	if narrating {
 		a.out.Line(screen.Strong.Of("Real drivers and SDKs, simulated clouds."), screen.Muted.Sprintf(" First, step by step on %s:", chosen[0].Name))
 		a.out.Line()

@@ -76,6 +76,8 @@ func obstacles(group nodegroup.Group) string {
 // isSlotID reports whether an ID is one that a client made up for a place with no machine.
 func isSlotID(id string) bool { return strings.HasPrefix(id, "slot-") }
 
+func hasNotFailed(node nodegroup.Node) bool { return node.State != nodegroup.StateFailed }
+
 func nameOf(node nodegroup.Node) string { return cmp.Or(node.Name, node.ID) }
 
 func count(n int, noun string) string {

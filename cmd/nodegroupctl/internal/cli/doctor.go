@@ -31,15 +31,15 @@ provider left behind. It only reads. It fails if it finds a fault, but not for a
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts := readOnce
 			// A configuration that does not load is one of the findings.
-			if clouds, err := config.Load(a.source); err == nil {
+			if clouds, err := config.Load(a.configSource()); err == nil {
 				selector, err := a.selectJournal(clouds, reading)
 				if err != nil {
 					return err
 				}
 				opts = append(slices.Clone(opts), nodegroup.WithJournal(selector))
 			}
-			progress := a.errOut.Progress(screen.Plain.Of("Checking"))
-			findings := doctor.Examine(cmd.Context(), a.source, slices.Concat(opts, a.options)...)
+			progress := a.errOut.Progress(screen.Plain.Of("Checking the clouds"))
+			findings := doctor.Examine(cmd.Context(), a.configSource(), slices.Concat(opts, []nodegroup.Option{a.showRequests()}, a.options)...)
 			if progress.Stop(); cmd.Context().Err() != nil {
 				return cmd.Context().Err()
 			}

@@ -34,6 +34,8 @@ type world struct {
 	entries []string
 	// answers, if set, is a person at a terminal.
 	answers io.Reader
+	// cluster, if set, stands in for the cluster that a command is given.
+	cluster http.RoundTripper
 }
 
 // inWorld runs a test on a fake clock, with one cloud.
@@ -109,7 +111,7 @@ func (w *world) runUntil(ctx context.Context, args ...string) outcome {
 	var stdout, stderr buffer
 	a := &app{
 		format: formatTable, options: []nodegroup.Option{nodegroup.WithHTTPClient(&http.Client{Transport: w})},
-		stdin: w.answers, interactive: w.answers != nil, out: screen.New(&stdout), errOut: screen.New(&stderr),
+		clusterTransport: w.cluster, stdin: w.answers, interactive: w.answers != nil, out: screen.New(&stdout), errOut: screen.New(&stderr),
 	}
 	args = append([]string{args[0], "--config", writeFile(w.t, faces.ConfigFile(w.entries...))}, args[1:]...)
 	code := a.run(ctx, args, &stdout, &stderr)

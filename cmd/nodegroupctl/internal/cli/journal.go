@@ -19,14 +19,14 @@ const (
 )
 
 func (a *app) selectJournal(clouds []config.Cloud, access access) (*journal.Selector, error) {
-	options := a.cluster.Options(clouds, false)
+	options := a.clusterOptions(clouds)
 	options.ForReading, options.Logger = access == reading, slog.New(warnings{out: a.errOut})
 	return journal.Select(options)
 }
 
 // join returns one client for the clouds, on that journal.
 func (a *app) join(clouds []config.Cloud, selector *journal.Selector, opts []nodegroup.Option) (config.Client, error) {
-	client, err := config.Join(clouds, slices.Concat([]nodegroup.Option{nodegroup.WithJournal(selector)}, opts, a.options)...)
+	client, err := config.Join(clouds, slices.Concat([]nodegroup.Option{nodegroup.WithJournal(selector), a.showRequests()}, opts, a.options)...)
 	if err == nil {
 		selector.Add(client.(nodegroup.Snapshotter))
 	}

@@ -17,18 +17,21 @@ type format string
 
 const (
 	formatTable = "table"
+	formatWide  = "wide"
 	formatJSON  = "json"
 	formatYAML  = "yaml"
 )
 
-var formats = []string{formatTable, formatJSON, formatYAML}
+var formats = []string{formatTable, formatWide, formatJSON, formatYAML}
 
 func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 
+func (f *format) isTable() bool { return *f == formatTable || *f == formatWide }
+
 func (f *format) Set(value string) error {
 	if !slices.Contains(formats, value) {
-		return errors.New("use table, json or yaml")
+		return errors.New("use table, json or yaml, or wide for more columns")
 	}
 	*f = format(value)
 	return nil
@@ -36,7 +39,7 @@ func (f *format) Set(value string) error {
 
 // show prints the value as JSON or YAML, or else calls table.
 func show[T any](a *app, value T, table func()) error {
-	if a.format == formatTable {
+	if a.format.isTable() {
 		table()
 		return nil
 	}

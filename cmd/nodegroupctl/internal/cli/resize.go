@@ -76,7 +76,7 @@ func (a *app) resize(ctx context.Context, name string, r resize) error {
 	if r.absolute {
 		change = nodegroup.To(int(r.size))
 	}
-	progress := a.errOut.Progress(screen.Plain.Of("Resizing " + group.Name))
+	progress := a.errOut.Progress(screen.Plain.Of("Resizing " + group.Name + awaitingTheCloud))
 	resized, err := group.client.Resize(ctx, group.ID, change, r.options()...)
 	progress.Stop()
 
@@ -92,7 +92,7 @@ func (a *app) resize(ctx context.Context, name string, r resize) error {
 	}
 	nodes, took, err := a.wait(ctx, group, nil, r.waitTimeout)
 	if err != nil {
-		nodeTable(a.errOut, listed{group.Group, slices.DeleteFunc(nodes, func(n nodegroup.Node) bool { return n.State != nodegroup.StateFailed })})
+		nodeTable(a.errOut, group.with(slices.DeleteFunc(nodes, hasNotFailed)))
 		return err
 	}
 	a.errOut.Line(screen.Good.Of("✓ "), screen.Plain.Sprintf("%s has %s running after %s", group.Name, count(len(nodes), "node"), took))
@@ -125,7 +125,7 @@ func (r resize) explain(err error, group subject, resized nodegroup.Resized) err
 	case resized.From != resized.To:
 		return advise(unfinished(err), "Only part of the change was made. For the rest, run: %s", repeat)
 	case errors.Is(err, nodegroup.ErrWouldRemoveNodes):
-		return advise(err, "Nothing changed. Drain the nodes that should go, then run: %s NODE...", group.command("delete"))
+		return advise(err, "Nothing changed. Name the nodes that should go: %s NODE...", group.command("delete"))
 	}
 	return err
 }

@@ -6,20 +6,23 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
 // resolve returns the one node of the group that each argument names, without
-// repeats, or all that is wrong with the arguments.
-func resolve(ctx context.Context, group subject, args []string) ([]nodegroup.Node, error) {
-	nodes, err := group.client.Nodes(ctx, group.ID)
-	if err != nil {
-		return nil, err
-	}
+// repeats, or all that is wrong with the arguments. If gone is set, it says which
+// IDs are good although the group no longer has them.
+func resolve(ctx context.Context, group subject, view groupView, args []string, gone func(arg string) bool) ([]nodegroup.Node, error) {
 	known := map[string][]nodegroup.Node{}
-	for _, node := range nodes {
-		for _, key := range slices.Compact(slices.Sorted(slices.Values([]string{node.ID, node.ProviderID, node.Name}))) {
-			known[key] = append(known[key], node)
+	for _, machine := range view.Machines {
+		keys := []string{machine.ID, machine.ProviderID, machine.Name}
+		if machine.Registered != nil {
+			keys = append(keys, machine.Registered.Name)
+		}
+		for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+			known[key] = append(known[key], machine.Node)
 		}
 	}
 	var found []nodegroup.Node
@@ -28,7 +31,10 @@ func resolve(ctx context.Context, group subject, args []string) ([]nodegroup.Nod
 	for _, arg := range args {
 		// Names that come from a file may bring its line ends along.
 		arg = strings.TrimSpace(arg)
-		if node, err := resolveOne(ctx, group, arg, known[arg]); err != nil {
+		if known[arg] == nil && gone != nil && gone(arg) {
+			known[arg] = []nodegroup.Node{{ID: arg, Group: group.ID, State: nodegroup.StateDeleting}}
+		}
+		if node, err := resolveOne(ctx, group, view, arg, known[arg]); err != nil {
 			errs = append(errs, err)
 		} else if !taken[node.ID] {
 			found, taken[node.ID] = append(found, node), true
@@ -37,7 +43,7 @@ func resolve(ctx context.Context, group subject, args []string) ([]nodegroup.Nod
 	return found, errors.Join(errs...)
 }
 
-func resolveOne(ctx context.Context, group subject, arg string, matches []nodegroup.Node) (nodegroup.Node, error) {
+func resolveOne(ctx context.Context, group subject, view groupView, arg string, matches []nodegroup.Node) (nodegroup.Node, error) {
 	refuse := func(kind error, format string, args ...any) (nodegroup.Node, error) {
 		return nodegroup.Node{}, nodegroup.Errorf(kind, format, args...)
 	}
@@ -53,7 +59,12 @@ func resolveOne(ctx context.Context, group subject, arg string, matches []nodegr
 			group.Name, arg, group.command("resize", "--by", "-1"))
 	}
 	// It may be another spelling of a provider ID, or a node of another group.
-	for _, ref := range []nodegroup.NodeRef{{ID: arg, ProviderID: arg}, {Name: arg}} {
+	refs := []nodegroup.NodeRef{{ID: arg, ProviderID: arg}, {Name: arg}}
+	at := slices.IndexFunc(view.nodes, func(node corev1.Node) bool { return node.Name == arg })
+	if at >= 0 && view.nodes[at].Spec.ProviderID != "" {
+		refs = append(refs, nodegroup.NodeRef{ProviderID: view.nodes[at].Spec.ProviderID})
+	}
+	for _, ref := range refs {
 		node, err := group.client.Locate(ctx, ref)
 		switch {
 		case errors.Is(err, nodegroup.ErrNotFound):
@@ -66,6 +77,9 @@ func resolveOne(ctx context.Context, group subject, arg string, matches []nodegr
 			}
 			return refuse(nodegroup.ErrInvalid, "node %q is in group %s, not in %s", arg, other.Name, group.Name)
 		}
+	}
+	if at >= 0 {
+		return refuse(nodegroup.ErrNotFound, "the Node %q has the provider ID %q, which no machine of group %s has", arg, view.nodes[at].Spec.ProviderID, group.Name)
 	}
 	return refuse(nodegroup.ErrNotFound, "group %s has no node %q", group.Name, arg)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,8 +22,13 @@ type app struct {
 	source  config.Source
 	cluster cluster.Flags
 	format  format
+	verbose bool
+	// clouds is the configuration once it is loaded. A file that is a pipe can be read only once.
+	clouds []config.Cloud
 	// options go to every client, after the command's own.
 	options []nodegroup.Option
+	// clusterTransport, if set, sends the requests to the cluster.
+	clusterTransport http.RoundTripper
 
 	stdin       io.Reader
 	out, errOut *screen.Screen
@@ -89,11 +95,12 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.source.File, "config", "", "configuration `FILE` for one or several clouds")
+	flags.StringVar(&a.source.File, "config", "", "configuration `FILE` for one or several clouds (default: $"+configVariable+")")
 	flags.StringVar(&a.source.Cloud, "cloud", "", "read what the autoscaler provider of this `CLOUD` reads: "+strings.Join(config.CloudNames(), ", "))
 	flags.StringVar(&a.source.CloudConfig, "cloud-config", "", "that provider's cloud-config `FILE`")
 	flags.StringArrayVar(&a.source.Nodes, "nodes", nil, "bounds of a group, as `MIN:MAX:NAME` (repeatable)")
-	flags.VarP(&a.format, "output", "o", "`FORMAT` of the output: table, json or yaml")
+	flags.VarP(&a.format, "output", "o", "`FORMAT` of the output: table, wide, json or yaml")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show each request on stderr")
 	a.cluster.Register(root)
 	completeFlag(root, "cloud", config.CloudNames())
 	completeFlag(root, "output", formats)
@@ -106,7 +113,7 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 		}
 	}
 	section("Look", a.groupsCommand(), a.nodesCommand(), a.templateCommand(), a.watchCommand(), a.doctorCommand())
-	section("Change", a.resizeCommand(), a.deleteCommand(), serve.Command(func() config.Source { return a.source }, &a.cluster))
+	section("Change", a.resizeCommand(), a.deleteCommand(), a.replaceCommand(), serve.Command(a.configSource, &a.cluster))
 	section("Try with no account", a.demoCommand(), a.simulateCommand())
 	root.AddCommand(a.versionCommand())
 	return root

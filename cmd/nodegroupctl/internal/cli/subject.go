@@ -44,6 +44,9 @@ func (s subject) command(verb string, more ...string) string {
 	return shellescape.QuoteCommand(words)
 }
 
+// with returns the group with these of its nodes.
+func (s subject) with(nodes []nodegroup.Node) listed { return listed{s.Group, nodes, s.client} }
+
 // named puts the group's name in an error from a call that used its ID.
 func (s subject) named(err error) error {
 	if typed, ok := errors.AsType[*nodegroup.Error](err); ok && typed.Group != "" {
@@ -70,7 +73,7 @@ func (a *app) find(ctx context.Context, name string, access access, opts ...node
 	if err != nil {
 		return subject{}, err
 	}
-	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud")).Stop()
+	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud and the journal")).Stop()
 	group, err := client.Group(ctx, name)
 	return subject{group, client, a.source, a.cluster, name}, err
 }

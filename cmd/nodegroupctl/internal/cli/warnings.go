@@ -33,3 +33,7 @@ func (w warnings) Handle(_ context.Context, record slog.Record) error {
 	}
 	return nil
 }
+
+func (a *app) warnf(format string, args ...any) {
+	a.errOut.Line(screen.Warn.Of("warning: "), screen.Plain.Sprintf(format, args...))
+}

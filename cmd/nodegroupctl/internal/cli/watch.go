@@ -95,7 +95,7 @@ func widthsFor(all []listed) (widths eventWidths) {
 }
 
 func (a *app) printEvent(event eventOutput, widths *eventWidths) error {
-	if a.format != formatTable {
+	if !a.format.isTable() {
 		encoded, err := json.Marshal(event)
 		if err != nil {
 			return err

@@ -12,6 +12,9 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
+// awaitingTheCloud ends the progress line of a write.
+const awaitingTheCloud = ": waiting for the cloud, or for an earlier change"
+
 // writeFlags are the flags that resize and delete share.
 type writeFlags struct {
 	wait, dryRun, ignoreMinimum bool

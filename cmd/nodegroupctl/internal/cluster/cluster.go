@@ -1,4 +1,4 @@
-// Package cluster has the flags that say which cluster keeps the journal.
+// Package cluster has the flags that say which cluster has the Nodes and keeps the journal.
 package cluster
 
 import (
@@ -19,9 +19,9 @@ type Flags struct {
 // Register adds the flags to a command and all those below it.
 func (f *Flags) Register(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` of the cluster that keeps the journal (default: as kubectl)")
+	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` of the cluster (default: as kubectl)")
 	flags.StringVar(&f.Context, "context", "", "`NAME` of that cluster's context in the kubeconfig")
-	flags.BoolVar(&f.NoCluster, "no-cluster", false, "leave the kubeconfig alone, and keep the journal in local files")
+	flags.BoolVar(&f.NoCluster, "no-cluster", false, "drain nothing, and keep the journal in local files")
 	root.MarkFlagsMutuallyExclusive("no-cluster", "kubeconfig")
 	root.MarkFlagsMutuallyExclusive("no-cluster", "context")
 }

@@ -11,7 +11,9 @@ import (
 
 const (
 	// quiet is how long work may take before it is worth a progress line.
-	quiet     = 400 * time.Millisecond
+	quiet = 400 * time.Millisecond
+	// patience is the same for a pipe, where the line stays.
+	patience  = 2 * time.Second
 	frameTime = 100 * time.Millisecond
 )
 
@@ -30,11 +32,13 @@ type Progress struct {
 	spans []Span
 }
 
-// Progress starts a progress line. Only a terminal is shown what it starts with.
+// Progress starts a progress line. In a pipe, what it starts with is shown only if that lasts.
 func (s *Screen) Progress(spans ...Span) *Progress {
 	p := &Progress{screen: s, began: time.Now(), spans: spans, stop: make(chan struct{})}
 	if p.live = IsTerminal(s.out) && os.Getenv("TERM") != "dumb"; p.live {
 		p.drawn.Go(p.draw)
+	} else if len(spans) > 0 {
+		p.drawn.Go(func() { p.mention(spans) })
 	}
 	return p
 }
@@ -60,6 +64,18 @@ func (p *Progress) elapsed() time.Duration { return time.Since(p.began).Truncate
 
 func (p *Progress) timed(spans []Span) []Span {
 	return append([]Span{Muted.Sprintf("%s  ", p.elapsed())}, spans...)
+}
+
+func (p *Progress) mention(first []Span) {
+	select {
+	case <-p.stop:
+	case <-time.After(patience):
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if slices.Equal(first, p.spans) {
+			p.screen.Line(p.timed(first)...)
+		}
+	}
 }
 
 func (p *Progress) draw() {
