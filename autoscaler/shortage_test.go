@@ -48,7 +48,7 @@ func TestARefusalForStock(t *testing.T) {
 func TestASoldOutGroupGoesLast(t *testing.T) {
 	soldOut := func(t *testing.T, more ...fake.Group) (*fake.Cloud, core) {
 		same := nodegroup.Template{InstanceType: "h100"}
-		groups := append(more, fake.Group{Name: "a", MaxSize: 5, Template: same}, fake.Group{Name: "b", MaxSize: 5, Template: same})
+		groups := append([]fake.Group{{Name: "a", MaxSize: 5, Template: same}, {Name: "b", MaxSize: 5, Template: same}}, more...)
 		cloud, client := fakeCloud(t, fake.Config{Groups: groups})
 		cloud.SetStock("a", 0)
 		c := start(t, client)

@@ -65,8 +65,8 @@ func (c *Client) nextInMotion() (next *groupState, left time.Duration) {
 	if c.listErr != nil || !c.cheaperOneByOne() {
 		return nil, 0
 	}
-	for g := range c.moving {
-		if next == nil || g.readEnded.Before(next.readEnded) {
+	for _, g := range c.sorted {
+		if c.moving[g] && (next == nil || g.readEnded.Before(next.readEnded)) {
 			next, left = g, c.opts.movingAge-time.Since(g.readEnded)
 		}
 	}

@@ -15,8 +15,11 @@ func (l *Limiter) admit(ctx context.Context, op operation) (ticket, *Error) {
 	if op.replay == Overwrite {
 		return l.admitOverwrite(ctx, op)
 	}
-	if op.polling && l.polls.Wait(ctx) != nil {
-		return ticket{}, &Error{Verdict: Throttled, Retryable: true, Err: cmp.Or(ctx.Err(), errNoTurn)}
+	if op.polling {
+		if l.polls.Wait(ctx) != nil {
+			return ticket{}, &Error{Verdict: Throttled, Retryable: true, Err: cmp.Or(ctx.Err(), errNoTurn)}
+		}
+		op.announce()
 	}
 	// A write keeps its place among writes until it has both tokens.
 	var place *waiter
