@@ -71,9 +71,8 @@ func (d *asDriver) List(ctx context.Context, hints nodegroup.Hints) ([]nodegroup
 		h := &groupHandle{asDriver: d, group: groups[i], ambiguous: ambiguous[groups[i].id()]}
 		machines, err := h.machines(ctx)
 		reading := h.reading(machines)
-		// Only here: in Read, this request would stand between a size and its overwriting.
-		if err == nil && countLive(machines) < reading.TargetSize {
-			reading.Failure = h.failure(ctx)
+		if err == nil {
+			h.explain(ctx, &reading)
 		}
 		return reading, err
 	})
@@ -119,16 +118,21 @@ func (h *groupHandle) show(ctx context.Context) (group, error) {
 func (h *groupHandle) Read(ctx context.Context) (nodegroup.Reading, error) {
 	var shown group
 	var machines []nodegroup.Machine
-	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() (err error) { shown, err = h.show(ctx); return err })
-	both.Go(func() (err error) { machines, err = h.machines(ctx); return err })
+	both, together := errgroup.WithContext(ctx)
+	both.Go(func() (err error) { shown, err = h.show(together); return err })
+	both.Go(func() (err error) { machines, err = h.machines(together); return err })
 	switch err := both.Wait(); {
 	case err != nil:
 		return nodegroup.Reading{}, err
 	case !h.owns(&shown):
 		return nodegroup.Reading{}, nodegroup.Errorf(nodegroup.ErrNotFound, "the group is now named %q, which is not in scope", shown.name())
 	}
-	return (&groupHandle{asDriver: h.asDriver, group: shown, ambiguous: h.ambiguous}).reading(machines), nil
+	reading := (&groupHandle{asDriver: h.asDriver, group: shown, ambiguous: h.ambiguous}).reading(machines)
+	// Before a write, this request would stand between a size and its overwriting.
+	if transport.IsPolling(ctx) {
+		h.explain(ctx, &reading)
+	}
+	return reading, nil
 }
 
 func (h *groupHandle) reading(machines []nodegroup.Machine) nodegroup.Reading {

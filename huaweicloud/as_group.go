@@ -48,14 +48,17 @@ func (g *group) reading() nodegroup.Reading {
 	return reading
 }
 
-// failure asks why the group is short of instances.
-func (h *groupHandle) failure(ctx context.Context) nodegroup.Failure {
+// explain asks why the group is short of instances, if it is.
+func (h *groupHandle) explain(ctx context.Context, reading *nodegroup.Reading) {
+	if countLive(reading.Machines) >= reading.TargetSize {
+		return
+	}
 	// The log only explains a reading, so it may neither fail one nor hold it up for long.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	log, _ := get(ctx, h.as, "list activities", (*as.AsClient).ListScalingActivityV2Logs, &model.ListScalingActivityV2LogsRequest{ScalingGroupId: h.group.id()},
 		func(r *model.ListScalingActivityV2LogsResponse) bool { return r.ScalingActivityLog != nil })
-	return lastFailure(val(log.ScalingActivityLog))
+	reading.Failure = lastFailure(val(log.ScalingActivityLog))
 }
 
 // lastFailure is that of the last attempt to reach the size that has ended. The log is newest first.

@@ -104,7 +104,8 @@ type Machine struct {
 // worked out anew, which is also how a failed precondition is reported. An
 // [*Error] of any kind but [ErrOutcomeUnknown] vouches that nothing was applied.
 type Handle interface {
-	// Read reads the group afresh. A group that has gone is [ErrNotFound].
+	// Read reads the group afresh. A group that has gone is [ErrNotFound]. Under
+	// [transport.IsPolling] it must show every failure that a list would.
 	Read(ctx context.Context) (Reading, error)
 	// Grow raises the target by n.
 	Grow(ctx context.Context, n int) (Receipt, error)

@@ -67,7 +67,8 @@ func (t *trial) timeFallOver() {
 }
 
 func (t *trial) timeGPUOrder() {
-	time.Sleep(2*time.Second + rand.N(t.scanInterval))
+	// The fall-over may have gone to this group, which can then be busy for a while.
+	time.Sleep(2*time.Second + t.face.Behavior.OperationTime + rand.N(t.scanInterval))
 	began := time.Now()
 	t.AddPods(1, func(pod *corev1.Pod) {
 		pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{gpu: resource.MustParse("1")}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -94,6 +95,8 @@ func (t *trial) addCloud(f fleet) {
 		t.groups = append(t.groups, sim.GroupSpec{Name: fmt.Sprintf("group%c", 'a'+i), Size: f.size, Min: 1, Max: 2 * f.size})
 	}
 	t.groups[f.groups-1].Name = "gpu"
+	// With a fixed time, each failure would show at the same point of the autoscaler's sleep.
+	t.face.Behavior.ServerTime += rand.N(t.scanInterval)
 	spec := rig.CloudSpec{Face: t.face, Groups: t.groups}
 	if t.face.Name == ranchersim.Face.Name {
 		spec.Decorate = func(m sim.Machine, node *corev1.Node) { node.Annotations = ranchersim.NodeAnnotations(m) }

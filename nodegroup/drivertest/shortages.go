@@ -2,6 +2,7 @@ package drivertest
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -53,6 +54,24 @@ var shortageScenarios = []scenario{
 		require.ErrorIs(w.t, err, nodegroup.ErrWouldRemoveNodes)
 		assert.Equal(w.t, size, w.mustResize(work, nodegroup.To(size)).To)
 		w.endsWith(work, size)
+	}},
+
+	{name: "a shortage shows in a read of its own group", run: func(w *world) {
+		w.refresh()
+		w.cloud.SetStock(work, 0, sim.ErrNoStock)
+		_, _ = w.resize(w.patient(), work, nodegroup.By(1)) // Some clouds refuse at once.
+		failed := func() bool {
+			return slices.ContainsFunc(w.client.Snapshot().Groups, func(g *nodegroup.GroupSnapshot) bool {
+				return slices.ContainsFunc(g.Nodes, func(n nodegroup.Node) bool { return n.State == nodegroup.StateFailed })
+			})
+		}
+		for range 3 {
+			w.settle()
+			require.NoError(w.t, w.client.RefreshGroup(w.patient(), work))
+		}
+		alone := failed()
+		w.refresh()
+		assert.True(w.t, alone || !failed(), "only a list shows the failure")
 	}},
 
 	{name: "a new process takes a shortage back to zero", run: func(w *world) {

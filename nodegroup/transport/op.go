@@ -50,6 +50,12 @@ func WithPolling(ctx context.Context) context.Context {
 	return context.WithValue(ctx, pollingKey{}, true)
 }
 
+// IsPolling reports whether ctx has [WithPolling], so that no write waits for the read.
+func IsPolling(ctx context.Context) bool {
+	polling, _ := ctx.Value(pollingKey{}).(bool)
+	return polling
+}
+
 // WithGate has each attempt of a write ask gate before it is sent. An error
 // ends the call. Gate is asked after the limiter wait and again after signing,
 // and must not block. A nil gate removes an earlier one.
@@ -93,7 +99,7 @@ func operationOf(req *http.Request, body []byte) operation {
 	ctx := req.Context()
 	op, _ := ctx.Value(opKey{}).(operation)
 	op.priority, _ = ctx.Value(priorityKey{}).(bool)
-	op.polling, _ = ctx.Value(pollingKey{}).(bool)
+	op.polling = IsPolling(ctx)
 	op.gate, _ = ctx.Value(gateKey{}).(func() error)
 	op.announce = func() {}
 	if queueing, ok := ctx.Value(queueingKey{}).(func(Queued)); ok {
