@@ -57,7 +57,7 @@ func (a *Adapter) deleteNodes(ctx context.Context, group string, nodes []*corev1
 		d.gone, d.kept = d.gone+gone, append(d.kept, err)
 	}
 	if len(d.spare) > 0 && ctx.Err() == nil {
-		a.withdraw(ctx, g, d.spare)
+		a.withdraw(g, d.spare)
 		d.gone += len(d.spare)
 	} else if len(d.spare) > 0 {
 		d.kept = append(d.kept, nodegroup.Errorf(nodegroup.ErrUnavailable, "the caller gave up"))

@@ -236,6 +236,7 @@ func TestDeletingWithoutADrain(t *testing.T) {
 		c := start(t, client)
 		require.ErrorIs(t, c.delete("pool", unregistered("server-a")), nodegroup.ErrWouldRemoveNodes)
 		require.NoError(t, c.delete("pool", unregistered("slot-of-old"), madeUp("f", "create-error")))
+		time.Sleep(time.Second)
 		_, removed := cloud.state()
 		assert.Equal(t, []string{"f"}, removed)
 	})

@@ -41,7 +41,7 @@ func (a *Adapter) IncreaseSize(ctx context.Context, group string, delta int) err
 		return nil
 	}
 	if err != nil && len(slots) > 0 {
-		a.withdraw(ctx, g, slots)
+		a.withdraw(g, slots)
 	}
 	return err
 }
@@ -85,7 +85,7 @@ func (a *Adapter) DecreaseTargetSize(ctx context.Context, group string, delta in
 	if cancelled := a.cancelOrders(ctx, g, creating, -delta-len(spare)); refused+cancelled+len(spare) == 0 {
 		return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "each node of group %s may have booted", g.id)
 	}
-	a.withdraw(ctx, g, spare)
+	a.withdraw(g, spare)
 	return nil
 }
 

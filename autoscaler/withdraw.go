@@ -37,17 +37,17 @@ func (a *Adapter) expendable(node nodegroup.Node) bool {
 	return node.State == nodegroup.StateUnfilled && !a.isRegistered(node)
 }
 
-// withdraw hides expendable nodes, and waits a moment for the cloud to give them up.
-func (a *Adapter) withdraw(ctx context.Context, g *group, ids []string) {
+// withdraw hides expendable nodes, and has them given up in the background. The autoscaler's
+// next step is to order from another group, which must not wait for that.
+func (a *Adapter) withdraw(g *group, ids []string) {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	for _, id := range ids {
 		g.hidden[id] = true
 	}
 	a.update(g)
 	g.due, g.pause = time.Time{}, 0
-	started := a.giveUpIfDue(g)
-	a.mu.Unlock()
-	started.await(ctx, patience)
+	a.giveUpIfDue(g)
 }
 
 // takeBack shows up to n hidden slots again, so that they need not be bought a second
@@ -96,10 +96,10 @@ func (g *group) hiddenIn(state nodegroup.State) (ids []string) {
 	return ids
 }
 
-// giveUpIfDue starts giving up the hidden nodes, and returns that task. a.mu is held.
-func (a *Adapter) giveUpIfDue(g *group) *task {
+// giveUpIfDue starts giving up the hidden nodes. a.mu is held.
+func (a *Adapter) giveUpIfDue(g *group) {
 	if len(g.hidden) == 0 || g.givingUp.running() || time.Now().Before(g.due) {
-		return nil
+		return
 	}
 	var refs []nodegroup.NodeRef
 	for _, id := range slices.Sorted(maps.Keys(g.hidden)) {
@@ -116,7 +116,6 @@ func (a *Adapter) giveUpIfDue(g *group) *task {
 		g.due = time.Now().Add(g.pause)
 		a.log.Warn("slots cannot be given up yet", "group", g.id, "groupName", g.name.Load(), "slots", len(g.hidden), "retry", g.pause, "error", err)
 	})
-	return g.givingUp
 }
 
 // giveUp deletes as many of the nodes as the cloud allows. Its own minimum, or one

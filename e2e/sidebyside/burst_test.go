@@ -18,11 +18,10 @@ import (
 // the autoscaler quicker must not make that more.
 func BenchmarkBurst(b *testing.B) {
 	rig.Binary(b)
-	slow := map[string]string{"scan-interval": "10s", "frequent-loops-enabled": "false", "bypassed-scheduler-names": ""}
 	for _, side := range []struct {
 		name  string
 		flags map[string]string
-	}{{"without", slow}, {"with", nil}} {
+	}{{"without", defaultFlags}, {"with", nil}} {
 		for _, work := range []struct {
 			name, group string
 			needs       func(*rand.Rand) corev1.ResourceList

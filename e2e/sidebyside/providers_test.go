@@ -91,7 +91,7 @@ func (t *trial) startAutoscaler(flags map[string]string) *rig.Autoscaler {
 			values.ExpanderPriorities = map[int][]string{3: {rule(0)}, 2: {rule(1)}, 1: {".*"}}
 		}
 		ours := t.Deploy(values)
-		for name, value := range chartFlags {
+		for name, value := range merged(chartFlags, flags) {
 			require.Contains(t.b, ours.Pod.Autoscaler.Args, "--"+name+"="+value)
 		}
 		return ours

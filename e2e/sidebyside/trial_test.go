@@ -51,11 +51,14 @@ type trial struct {
 	pods map[string]string
 }
 
-// chartFlags are those that our chart sets.
-var chartFlags = map[string]string{"scan-interval": "1s", "frequent-loops-enabled": "true", "bypassed-scheduler-names": "default-scheduler"}
+// chartFlags are those that our chart sets, and defaultFlags take them back.
+var (
+	chartFlags   = map[string]string{"scan-interval": "1s", "frequent-loops-enabled": "true", "bypassed-scheduler-names": "default-scheduler"}
+	defaultFlags = map[string]string{"scan-interval": "10s", "frequent-loops-enabled": "false", "bypassed-scheduler-names": ""}
+)
 
-// compare measures each kind of group and each fleet: with our chart, with the stock provider, and
-// with that provider given our chart's flags. Flags are further ones for all three.
+// compare measures each kind of group and each fleet: each side with its own defaults, and with
+// the other's. Flags are further ones for all four.
 func compare(b *testing.B, fleets []fleet, flags map[string]string, measure func(*trial)) {
 	rig.Binary(b)
 	for _, face := range faces.All() {
@@ -73,14 +76,19 @@ func compare(b *testing.B, fleets []fleet, flags map[string]string, measure func
 				})
 			}
 			if stock, exists := stockProviders[face.Name]; exists {
-				tuned := maps.Clone(chartFlags)
-				maps.Copy(tuned, flags)
 				run("stock", stock, 10*time.Second, flags)
-				run("stock-tuned", stock, time.Second, tuned)
+				run("stock-tuned", stock, time.Second, merged(chartFlags, flags))
 			}
 			run("ours", provider{}, time.Second, flags)
+			run("ours-untuned", provider{}, 10*time.Second, merged(defaultFlags, flags))
 		}
 	}
+}
+
+func merged(flags, more map[string]string) map[string]string {
+	all := maps.Clone(flags)
+	maps.Copy(all, more)
+	return all
 }
 
 func skipIfListing(b *testing.B) {
