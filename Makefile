@@ -8,7 +8,7 @@ test:
 	$(if $(RACE),go test ./nodegroup/internal/ledger # The exhaustive check is left out under the race detector.)
 	cd autoscaler/provider && go test $(RACE) -timeout 30m ./...
 
-# Needs etcd, kube-apiserver, kube-scheduler, helm and promtool on PATH; see docs/e2e.md.
+# Needs etcd, kube-apiserver, kube-scheduler, kube-controller-manager, helm and promtool on PATH; see docs/e2e.md.
 e2e:
 	cd e2e && go test -count=1 -p 1 -timeout 60m ./...
 

@@ -7,9 +7,12 @@ type Behavior struct {
 	// Groupless means that there is no target: machines are made one by one, with
 	// [Fleet.Create], and are never replaced.
 	Groupless bool
-	// IDSeed, if not 0, sets the fleet's groups apart from those that other processes
-	// simulate, so that a journal does not take them for the same.
+	// IDSeed, if not 0, sets the fleet's groups and machines apart from those that other
+	// processes simulate, so that a journal or a cluster does not take them for the same.
 	IDSeed uint32
+	// SeedsNames puts the seed in the machines' names too. On some clouds the provider ID is
+	// made of the name, and "workers-1" could pass for a real Node.
+	SeedsNames bool
 	// RepeatsIDs gives the fleet the same IDs in every run, whatever other fleets do.
 	// Two such fleets then have the same IDs.
 	RepeatsIDs bool

@@ -131,7 +131,7 @@ func (f *Fleet) find(name string) *group {
 // AddGroup adds a group whose machines have long been running, and returns its ID.
 func (f *Fleet) AddGroup(spec GroupSpec) string {
 	defer f.lock()()
-	g := &group{Group: Group{ID: f.NewGroupID(), Name: spec.Name, Min: spec.Min, Max: spec.Max, Target: spec.Size, Foreign: spec.Foreign}, stock: -1}
+	g := &group{Group: Group{ID: f.NewID(), Name: spec.Name, Min: spec.Min, Max: spec.Max, Target: spec.Size, Foreign: spec.Foreign}, stock: -1}
 	f.groups, f.byID[g.ID] = append(f.groups, g), g
 	for i := range spec.Size {
 		m := f.order(g, "", nil)

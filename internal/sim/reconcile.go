@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -71,7 +70,7 @@ func (f *Fleet) order(g *group, name string, failure error) *machine {
 	f.serial++
 	m := &machine{
 		Machine: Machine{
-			ID: f.NewID(), ServerID: f.NewID(), Name: cmp.Or(name, fmt.Sprintf("%s-%d", g.Name, f.serial)),
+			ID: f.NewID(), ServerID: f.NewID(), Name: cmp.Or(name, f.machineName(g.Name, f.serial)),
 			Group: g.ID, Serial: f.serial, Created: f.now, Failure: failure,
 		},
 		server: f.now.Add(f.Behavior.ServerTime),

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"sync"
+
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,6 +12,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/e2e/internal/kubetest"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
+	"github.com/nodegroupkit/nodegroupkit/internal/simnodes"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
@@ -34,9 +37,7 @@ type Cloud struct {
 	// GroupIDs holds what the autoscaler calls each group that is not foreign, by name.
 	GroupIDs map[string]string
 
-	spec      CloudSpec
-	entry     map[string]any
-	templates map[string]nodegroup.Template
+	entry map[string]any
 }
 
 // AddCloud starts a cloud and registers its running machines, but for those of
@@ -46,7 +47,7 @@ func (r *Rig) AddCloud(spec CloudSpec) *Cloud {
 	server, err := faces.Listen(r.t.Context(), spec.Face, 0, spec.Groups...)
 	require.NoError(r.t, err)
 	r.t.Cleanup(server.Close)
-	c := &Cloud{Server: server, spec: spec, GroupIDs: map[string]string{}, templates: map[string]nodegroup.Template{}}
+	c := &Cloud{Server: server, GroupIDs: map[string]string{}}
 
 	require.NoError(r.t, yaml.Unmarshal([]byte(c.Entry), &c.entry))
 	var names []string
@@ -57,12 +58,12 @@ func (r *Rig) AddCloud(spec CloudSpec) *Cloud {
 		}
 	}
 
-	client := r.connect(c)
+	client, templates := r.connect(c), map[string]nodegroup.Template{}
 	for _, name := range names {
 		group, err := client.Group(r.t.Context(), name)
 		require.NoError(r.t, err)
 		c.GroupIDs[name] = group.ID
-		c.templates[name], err = client.Template(r.t.Context(), name)
+		templates[name], err = client.Template(r.t.Context(), name)
 		require.NoError(r.t, err)
 	}
 	c.ClearLog()
@@ -70,9 +71,23 @@ func (r *Rig) AddCloud(spec CloudSpec) *Cloud {
 		spec.Configure(c.entry)
 	}
 
-	r.keepRegistered(c)
+	r.keepRegistered(simnodes.Cloud{Fleet: c.Fleet, Face: spec.Face, Templates: templates, Decorate: spec.Decorate})
 	r.clouds = append(r.clouds, c)
 	return c
+}
+
+// keepRegistered has no heartbeats sent and no pods run: the cluster has no controller that
+// would miss them, and tests decide for themselves what becomes of a Node or a pod.
+func (r *Rig) keepRegistered(cloud simnodes.Cloud) {
+	r.t.Helper()
+	cluster, err := simnodes.Open(r.Config(r.AdminToken))
+	require.NoError(r.t, err)
+	registrar := cluster.Registrar(cloud)
+	require.NoError(r.t, registrar.Sync(r.t.Context()))
+
+	var running sync.WaitGroup
+	r.t.Cleanup(running.Wait)
+	running.Go(func() { registrar.Run(r.t.Context(), func(err error) { r.t.Errorf("registering nodes: %v", err) }) })
 }
 
 func (r *Rig) connect(c *Cloud) config.Client {

@@ -31,7 +31,7 @@ func newServer(cloud *sim.Cloud) *Server {
 	s := &Server{
 		cloud: cloud, mux: http.NewServeMux(), version: V1Beta2,
 		configs:      map[string]sim.Object{"vmwarevsphereconfigs/" + machineConfigName: MachineConfig(), "harvesterconfigs/" + gpuConfigName: gpuConfig()},
-		clusterState: clusterState{cluster: clusterWithUID(cloud.NewGroupID()), passing: map[string]string{}, deployments: map[string]*deployment{}},
+		clusterState: clusterState{cluster: clusterWithUID(cloud.NewID()), passing: map[string]string{}, deployments: map[string]*deployment{}},
 		machineState: machineState{records: map[string]*record{}, ids: map[string]string{}, pages: map[string][]listed{}},
 	}
 	const (

@@ -15,9 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kube/core"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
 )
 
 const (

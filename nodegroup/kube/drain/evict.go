@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kube/core"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
 )
 
 // evictEvery is how often a pod that is held is tried again.

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kube/core"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
 )
 
 // fieldManager sets nothing but spec.unschedulable, so the API server lists it among a Node's

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
+	"github.com/nodegroupkit/nodegroupkit/internal/kube/core"
 )
 
 const (

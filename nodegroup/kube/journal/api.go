@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
+	"github.com/nodegroupkit/nodegroupkit/internal/kube/core"
 )
 
 const (

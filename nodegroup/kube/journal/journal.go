@@ -13,9 +13,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/kube/core"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/internal/envelope"
-	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/internal/core"
 )
 
 // Journal keeps each entry under a key of the ConfigMap, which the first Save creates.

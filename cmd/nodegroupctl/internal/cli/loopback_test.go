@@ -130,3 +130,17 @@ func TestSimulateHasTheChosenFaults(t *testing.T) {
 	run(t, "--config", path, "resize", "gpu", "--by", "3").exits(exitShortage, "Only part", "resize gpu --to 3").prints("from 0 to 1")
 	run(t, "--config", simulate(t, "--cloud", "scaleway", "--faults", "1"), "groups").exits(exitTryAgain)
 }
+
+func TestSimulateUsesNoClusterButTheOneInTheNamedFile(t *testing.T) {
+	testenv.Isolate(t)
+	setRealAccounts(t)
+	run(t, "simulate", "--context", "test").exits(exitInvalid, "--context needs --kubeconfig")
+	run(t, "simulate", "--kubeconfig", writeFile(t, "")).exits(exitInvalid, "names no cluster")
+	run(t, "simulate", "--kubeconfig", filepath.Join(t.TempDir(), "missing")).exits(exitInvalid, "cannot use the kubeconfig")
+
+	cluster := journaltest.NewAPIServer(t)
+	run(t, "simulate", "--kubeconfig", cluster.Kubeconfig(t), "--context", "other").exits(exitInvalid, "other")
+	cluster.Forbid("GET " + journaltest.NodesPath)
+	require.Empty(t, run(t, "simulate", "scaleway", "--kubeconfig", cluster.Kubeconfig(t)).exits(exitDenied, "the Nodes").stdout)
+	require.Equal(t, []string{"GET " + journaltest.NodesPath}, cluster.Requests())
+}

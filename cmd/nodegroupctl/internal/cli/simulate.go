@@ -15,6 +15,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
+	"github.com/nodegroupkit/nodegroupkit/internal/simnodes"
 )
 
 // maxSimulated bounds the sum of the maximums in one simulated cloud.
@@ -41,12 +42,20 @@ func (a *app) simulateCommand() *cobra.Command {
 that points at them. Every command, and any program of yours, can then use that file.
 
 ` + kindsHelp() + `
-With several, each one's groups have the prefix "KIND/".`,
+With several, each one's groups have the prefix "KIND/".
+
+With --kubeconfig, each running machine is also a Node of that cluster, until the
+machine or this command ends. Pods on those Nodes show as running, but nothing
+runs: use a cluster that is made for trying things.`,
 		Example: `  nodegroupctl simulate scaleway > sim.yaml &
   nodegroupctl --config sim.yaml groups
 
   # A slow, flaky cloud with only one GPU machine in stock
-  nodegroupctl simulate datacrunch --latency 200ms --faults 0.2 --stock gpu=1 > sim.yaml &`,
+  nodegroupctl simulate datacrunch --latency 200ms --faults 0.2 --stock gpu=1 > sim.yaml &
+
+  # With Nodes, to try a drain
+  nodegroupctl simulate scaleway --kubeconfig kind.yaml > sim.yaml &
+  nodegroupctl --config sim.yaml --kubeconfig kind.yaml nodes`,
 		ValidArgsFunction: cobra.FixedCompletions(faces.Names(), cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			chosen, err := a.chooseFaces(args)
@@ -92,7 +101,12 @@ func (a *app) simulate(ctx context.Context, chosen []sim.Face, s simulation) err
 	if err := s.check(groups, len(chosen)); err != nil {
 		return err
 	}
+	cluster, err := a.simulationCluster()
+	if err != nil {
+		return err
+	}
 	var entries []string
+	var clouds []simnodes.Cloud
 	var rows [][]screen.Span
 	for i, face := range chosen {
 		port := s.port
@@ -100,11 +114,20 @@ func (a *app) simulate(ctx context.Context, chosen []sim.Face, s simulation) err
 			port += i
 		}
 		face.Behavior.IDSeed = rand.Uint32() //nolint:gosec // It need only differ from earlier runs'.
+		face.Behavior.SeedsNames = cluster != nil
 		server, err := faces.Listen(ctx, faces.Faster(face, s.speed), port, groups...)
 		if err != nil {
 			return err
 		}
 		defer server.Close()
+		if cluster != nil {
+			// The templates are read before the cloud gets its faults.
+			cloud, err := describeNodes(ctx, face, server, groups)
+			if err != nil {
+				return err
+			}
+			clouds = append(clouds, cloud)
+		}
 		s.arrange(server.Cloud)
 		entry := server.Entry
 		if len(chosen) > 1 {
@@ -113,13 +136,22 @@ func (a *app) simulate(ctx context.Context, chosen []sim.Face, s simulation) err
 		entries = append(entries, entry)
 		rows = append(rows, []screen.Span{screen.Strong.Of(face.Name), screen.Plain.Of("http://" + server.Addr)})
 	}
-	if a.out.Lines(faces.ConfigFile(entries...)); a.out.Err() != nil {
-		return a.out.Err()
+	serve := func() error {
+		if a.out.Lines(faces.ConfigFile(entries...)); a.out.Err() != nil {
+			return a.out.Err()
+		}
+		a.errOut.Table(nil, rows)
+		a.errOut.Line(screen.Muted.Of("Serving until interrupted. Give the configuration on stdout to --config."))
+		if cluster != nil {
+			a.errOut.Line(screen.Muted.Of("Give --kubeconfig too: that configuration looks for no cluster by itself."))
+		}
+		<-ctx.Done()
+		return nil
 	}
-	a.errOut.Table(nil, rows)
-	a.errOut.Line(screen.Muted.Of("Serving until interrupted. Give the configuration on stdout to --config."))
-	<-ctx.Done()
-	return nil
+	if cluster == nil {
+		return serve()
+	}
+	return a.withNodes(ctx, cluster, clouds, serve)
 }
 
 func (s simulation) check(groups []sim.GroupSpec, clouds int) error {

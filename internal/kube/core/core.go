@@ -26,7 +26,7 @@ const (
 	protobufOrJSON = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 )
 
-// Client decodes ConfigMaps, Nodes and lists of Nodes and pods.
+// Client decodes ConfigMaps, Nodes, pods, and lists of Nodes and pods.
 type Client struct {
 	*rest.RESTClient
 	host string
@@ -38,7 +38,7 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "the cluster's configuration is nil")
 	}
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.ConfigMap{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.PodList{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.ConfigMap{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{})
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 
 	config = rest.CopyConfig(config)
