@@ -41,4 +41,20 @@ func TestAPriorityRuleCanNameAGroup(t *testing.T) {
 		require.NoError(t, c.delete("named", node))
 		assert.Equal(t, 2, cloud.Truth("named").Target)
 	})
+	bubble(t, "and a later group with that name as its ID is kept apart", func(t *testing.T) {
+		cloud, client := simulated(t, scalewaysim.Face, sim.GroupSpec{Name: "pool", Size: 1, Max: 5})
+		late, lateClient := newOddCloud(t)
+		late.set(func(c *oddCloud) { c.down = true })
+		c := adapt(t, join(t, client, lateClient), autoscaler.Options{PriorityRules: []*regexp.Regexp{regexp.MustCompile("pool")}})
+		c.refresh()
+		late.set(func(c *oddCloud) { c.down = false })
+		c.run(time.Minute)
+		assert.Equal(t, map[string][2]int{"pool": {0, 5}, "odd/pool": {0, 10}}, c.bounds())
+
+		require.NoError(t, c.IncreaseSize(t.Context(), "pool", 1))
+		require.NoError(t, c.IncreaseSize(t.Context(), "odd/pool", 3))
+		target, _ := late.state()
+		assert.Equal(t, 3, target)
+		assert.Equal(t, 2, cloud.Truth("pool").Target)
+	})
 }
