@@ -41,7 +41,7 @@ func (a *Adapter) GroupForNode(ctx context.Context, node *corev1.Node) (group Gr
 	behind, err := a.machineBehind(node)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	// An error abandons the loop, so it is given only if no group could be served anyway.
+	// An error keeps every group from growing in this loop, so it is given only if no group could be served anyway.
 	if err != nil && a.allFrozen() {
 		return Group{}, false, err
 	}
@@ -125,7 +125,9 @@ func (a *Adapter) locate(node *corev1.Node) (nodegroup.Node, error) {
 		return found, nil
 	}
 
-	a.noteUnmatched(key)
+	if a.noteUnmatched(key); earlier == (machine{}) {
+		a.noteStranger(key)
+	}
 	if !answered && !known && !snapshots.WouldWait(err) {
 		return nodegroup.Node{}, err
 	}
@@ -133,9 +135,7 @@ func (a *Adapter) locate(node *corev1.Node) (nodegroup.Node, error) {
 		a.log.Warn("a node is left alone because its machine is in doubt", "node", node.Name, "error", err)
 	}
 	// A Node whose machine has gone keeps it here: that tells it from a foreign one.
-	if a.noteLookup(key, earlier); earlier == (machine{}) {
-		a.noteStranger(key)
-	}
+	a.noteLookup(key, earlier)
 	return nodegroup.Node{}, noMachine(node)
 }
 

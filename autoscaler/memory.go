@@ -1,7 +1,6 @@
 package autoscaler
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -93,16 +92,22 @@ func (m *memory) noteLookup(node kubeNode, found machine) {
 		m.lookups.age()
 	}
 	m.lookups.put(node, found)
-	delete(m.strangers.young, node)
-	delete(m.strangers.old, node)
+	if found != (machine{}) {
+		delete(m.strangers.young, node)
+		delete(m.strangers.old, node)
+	}
 }
 
 func (m *memory) noteStranger(node kubeNode) {
 	if len(m.strangers.young) >= maxLookups {
 		m.strangers.age()
 	}
-	earlier, _ := m.strangers.get(node)
-	m.strangers.put(node, stranger{cmp.Or(earlier.since, time.Now()), m.loop})
+	earlier, known := m.strangers.get(node)
+	// A Node that has been deleted may come back as another machine.
+	if !known || m.loop-earlier.loop >= absentLoops {
+		earlier.since = time.Now()
+	}
+	m.strangers.put(node, stranger{earlier.since, m.loop})
 }
 
 // newestStranger returns when the last Node turned up that no machine is or resembles, or zero.
