@@ -21,8 +21,9 @@ const (
 type forgotten struct {
 	// asked holds the IDs of the orders, and of single nodes, that the autoscaler has asked for.
 	asked map[string]bool
-	// toRecall counts the others, in the loops in which their group goes first.
-	toRecall int
+	// toRecall holds the IDs of the others, in the loops in which their group goes first. The
+	// group can then grow by just that many, and doing so buys nothing.
+	toRecall []string
 }
 
 // Restarted tells the adapter that the autoscaler has begun anew, and so has forgotten its
@@ -47,18 +48,18 @@ func (a *Adapter) awaited(g *group, node nodegroup.Node) bool {
 	return !g.hidden[node.ID] && (onItsWay(node) || runsUnseen)
 }
 
-// unasked returns the IDs of the group's forgotten nodes, and prunes g.asked. a.mu is held.
-func (a *Adapter) unasked(g *group) (ids []string) {
+// unasked returns the IDs of those of the group's nodes that count, and that the autoscaler has
+// not asked for. It prunes g.asked. a.mu is held.
+func (g *group) unasked(counts func(nodegroup.Node) bool) (ids []string) {
 	earlier := g.asked
 	g.asked = map[string]bool{}
 	for _, node := range g.seen.Nodes {
 		switch {
-		case !a.awaited(g, node):
 		case earlier[node.Order]:
 			g.asked[node.Order] = true
 		case earlier[node.ID]:
 			g.asked[node.ID] = true
-		default:
+		case counts(node):
 			ids = append(ids, node.ID)
 		}
 	}
@@ -71,16 +72,20 @@ func (a *Adapter) countUnasked(g *group, n int) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.update(g)
-	ids := a.unasked(g)
-	ids = ids[:min(n, len(ids))]
+	// These count even if they have become Nodes since the loop began: the autoscaler may have
+	// chosen this group only for their sake. Once it has asked for one, it waits for all.
+	ids := g.toRecall
+	if len(ids) > 0 {
+		// It grows one group in a loop, and may have forgotten more.
+		a.recallUntil = a.loop + recallLoops
+	} else {
+		ids = g.unasked(func(node nodegroup.Node) bool { return a.awaited(g, node) })
+		ids = ids[:min(n, len(ids))]
+	}
 	for _, id := range ids {
 		g.asked[id] = true
 	}
-	if len(ids) > 0 && g.toRecall > 0 {
-		// It grows one group in a loop, and may have forgotten more.
-		a.recallUntil = a.loop + recallLoops
-	}
-	return len(ids)
+	return min(n, len(ids))
 }
 
 // recall has the groups with forgotten nodes go first, in the loops after a restart or a group's
@@ -88,10 +93,11 @@ func (a *Adapter) countUnasked(g *group, n int) int {
 // there are any. a.mu is held.
 func (a *Adapter) recall() (some bool) {
 	for _, g := range a.groups {
-		if g.toRecall = 0; a.loop <= a.recallUntil && g.seen.CannotGrow == "" {
-			g.toRecall = len(a.unasked(g))
+		if g.toRecall = nil; a.loop <= a.recallUntil && g.seen.CannotGrow == "" {
+			// A new Node may still be starting, or wait for its GPU's driver.
+			g.toRecall = g.unasked(func(node nodegroup.Node) bool { return a.awaited(g, node) || a.joinedWithin(node, startupTime) })
 		}
-		some = some || g.toRecall > 0
+		some = some || len(g.toRecall) > 0
 	}
 	return some
 }

@@ -195,7 +195,7 @@ func (a *Adapter) describe(g *group) {
 	}
 
 	g.frozen = cannotGrow != "" && cannotShrink != ""
-	if a.recalling && g.toRecall == 0 {
+	if a.recalling && len(g.toRecall) == 0 {
 		cannotGrow = cmp.Or(cannotGrow, "groups with nodes on their way go first")
 	} else if g.passedOver && !a.recalling {
 		cannotGrow = cmp.Or(cannotGrow, "it has lately been sold out, so other groups go first")
@@ -212,9 +212,11 @@ func (a *Adapter) describe(g *group) {
 		minSize = max(minSize, min(seen.MinSize+target-g.running, target))
 		maxSize = max(maxSize, minSize)
 	}
-	// Asking again for a forgotten node buys nothing.
-	if g.toRecall > 0 {
-		maxSize = max(maxSize, target+g.toRecall)
+	// Asking again for a forgotten node buys nothing. Any more would be bought here only
+	// because the other groups stand back.
+	if len(g.toRecall) > 0 {
+		maxSize = target + len(g.toRecall)
+		minSize = min(minSize, maxSize)
 	}
 	debug := fmt.Sprintf("%s group %s (%d to %d)", seen.Cloud, seen.Name, seen.MinSize, seen.MaxSize)
 	if cannotShrink != "" {

@@ -8,7 +8,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
 
-// startupTime is how long a new Node is given to become ready, in a group with options of its own.
+// startupTime is how long a new Node is given to become ready.
 const startupTime = 10 * time.Minute
 
 // GroupOptions are the autoscaler's options that can differ from group to group.

@@ -83,7 +83,34 @@ func TestNodesOnTheirWayAreNotBoughtAgain(t *testing.T) {
 		time.Sleep(6 * time.Minute)
 		c := start(t, client)
 		c.groupOf(nodeOf(c.instances("pool")[0]))
+		c.run(time.Minute)
 		assert.Equal(t, 3, grow(c, 2))
+	})
+	bubble(t, "a group that goes first can buy nothing", func(t *testing.T) {
+		cloud, client := fakeCloud(t, fake.Config{BootTime: time.Hour, Groups: []fake.Group{{Name: "pool", MaxSize: 20}, {Name: "other", MaxSize: 5}}})
+		require.NoError(t, cloud.SetTarget("pool", 1))
+		assert.Equal(t, map[string][2]int{"pool": {0, 2}, "other": {0, 0}}, start(t, client).bounds())
+	})
+	bubble(t, "nor does it if its machines turn out to be Nodes", func(t *testing.T) {
+		cloud, client := fakeCloud(t, fake.Config{Groups: []fake.Group{{Name: "pool", MaxSize: 3}, {Name: "other", MaxSize: 5}}})
+		require.NoError(t, cloud.SetTarget("pool", 3))
+		time.Sleep(time.Minute)
+		c := start(t, client)
+		assert.Equal(t, map[string][2]int{"pool": {0, 6}, "other": {0, 0}}, c.bounds())
+		for _, instance := range c.instances("pool") {
+			c.groupOf(nodeOf(instance))
+		}
+		assert.Equal(t, 3, grow(c, 1))
+		c.refresh()
+		assert.Equal(t, map[string][2]int{"pool": {0, 3}, "other": {0, 5}}, c.bounds())
+	})
+	bubble(t, "after a restart, a Node that may still be starting counts once", func(t *testing.T) {
+		c, _, _ := joined(t, nodegroup.Template{})
+		c.Restarted()
+		c.refresh()
+		assert.Equal(t, 2, grow(c, 1))
+		c.refresh()
+		assert.Equal(t, 3, grow(c, 1))
 	})
 }
 

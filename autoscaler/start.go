@@ -12,8 +12,9 @@ import (
 )
 
 // This file is for a new process whose client finds groups only through their Nodes, as on
-// Exoscale. Its first loop lacks those groups, and from 1.36 the autoscaler would forget their
-// scale-ups. So such a loop is abandoned, which loses nothing.
+// Exoscale. Its first loop lacks those groups, and the autoscaler would get their pods nodes
+// elsewhere. So a lookup of such a loop fails. Up to 1.34 that ends the loop. 1.36 only buys
+// nothing in it, and forgets those groups' scale-ups all the same: see forgotten.go.
 
 // Each lookup that waits costs a list, and a cluster may have many foreign Nodes.
 const (
