@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -137,6 +138,13 @@ func (c *core) target(group string) int {
 	found, err := c.client.Group(c.t.Context(), group)
 	require.NoError(c.t, err)
 	return found.TargetSize
+}
+
+// awaitTarget waits for slots to be given up, which is done in the background.
+func (c *core) awaitTarget(group string, want int) {
+	require.EventuallyWithT(c.t, func(t *assert.CollectT) {
+		assert.Equal(t, want, c.target(group))
+	}, 30*time.Second, 10*time.Millisecond)
 }
 
 // pods returns n pods that each ask for these resources, as names and quantities.

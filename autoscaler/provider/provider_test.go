@@ -78,7 +78,7 @@ func TestSoldOutGroupIsGivenUpForAnotherCloud(t *testing.T) {
 
 			c.loop()
 			assert.Equal(t, map[string]int{"dear": 2}, c.scaleUp(pods(2, wholeNode)...))
-			assert.Equal(t, 1, c.target("cheap"))
+			c.awaitTarget("cheap", 1)
 			assert.Empty(t, near.Deleted())
 		})
 	}
@@ -134,7 +134,8 @@ func TestTimedOutScaleUpIsRevertedWithoutLosingAMachine(t *testing.T) {
 
 	c.now = c.now.Add(2 * provisionTime)
 	c.loop()
-	assert.Equal(t, 1, c.target("pool"), "the core asks for all three back")
+	// The core asks for all three back.
+	c.awaitTarget("pool", 1)
 	assert.Empty(t, cloud.Deleted())
 }
 
