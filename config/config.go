@@ -61,6 +61,8 @@ type Cloud struct {
 
 	connect connector
 	opts    []nodegroup.Option
+	// templates has each key of the file's groups, with its override or zero.
+	templates map[string]nodegroup.Template
 	// digest stands for all that a file says of the cloud. It is empty for a provider's settings.
 	digest string
 }

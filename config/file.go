@@ -130,12 +130,20 @@ func (e entry) cloud(at yamlfile.Place, flags Cloud, source Source) (Cloud, erro
 	}
 	cloud := Cloud{Name: kind.name, Prefix: strings.TrimSpace(e.Prefix), Groups: slices.Sorted(maps.Keys(e.Groups))}
 	cloud.IgnoreEnvironment, source.prefix = source.ignoreEnvironment, cloud.Prefix
+	cloud.templates = map[string]nodegroup.Template{}
 	for _, name := range cloud.Groups {
 		opts, err := e.Groups[name].options(at.In("groups", name), name)
 		if err != nil {
 			return Cloud{}, err
 		}
-		cloud.opts = append(cloud.opts, opts...)
+		var template nodegroup.Template
+		if given := e.Groups[name].Template; given != nil {
+			if template, err = given.template(at.In("groups", name, "template")); err != nil {
+				return Cloud{}, err
+			}
+			opts = append(opts, nodegroup.WithTemplate(name, template))
+		}
+		cloud.opts, cloud.templates[name] = append(cloud.opts, opts...), template
 	}
 	if limit := e.RateLimit; limit != nil {
 		limiter, err := transport.NewLimiter(transport.Limits{Rate: limit.Rate, Burst: limit.Burst, WriteRate: limit.WriteRate, WriteBurst: limit.WriteBurst})

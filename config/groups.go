@@ -30,18 +30,18 @@ type priceSettings struct {
 
 // templateSettings is a template with its resources as Kubernetes writes them.
 type templateSettings struct {
-	InstanceType string            `yaml:"instanceType"`
-	Region       string            `yaml:"region"`
-	Zone         string            `yaml:"zone"`
-	OS           string            `yaml:"os"`
-	Arch         string            `yaml:"arch"`
-	GPUType      string            `yaml:"gpuType"`
-	GPUMemory    amount            `yaml:"gpuMemory"`
-	Spot         bool              `yaml:"spot"`
-	Capacity     resourceList      `yaml:"capacity"`
-	Reserved     resourceList      `yaml:"reserved"`
-	Labels       map[string]string `yaml:"labels"`
-	Taints       []nodegroup.Taint `yaml:"taints"`
+	InstanceType string            `yaml:"instanceType,omitempty"`
+	Region       string            `yaml:"region,omitempty"`
+	Zone         string            `yaml:"zone,omitempty"`
+	OS           string            `yaml:"os,omitempty"`
+	Arch         string            `yaml:"arch,omitempty"`
+	GPUType      string            `yaml:"gpuType,omitempty"`
+	GPUMemory    amount            `yaml:"gpuMemory,omitempty"`
+	Spot         bool              `yaml:"spot,omitempty"`
+	Capacity     resourceList      `yaml:"capacity,omitempty"`
+	Reserved     resourceList      `yaml:"reserved,omitempty"`
+	Labels       map[string]string `yaml:"labels,omitempty"`
+	Taints       []nodegroup.Taint `yaml:"taints,omitempty"`
 }
 
 type resourceList map[string]amount
@@ -77,11 +77,7 @@ func (g groupSettings) options(at yamlfile.Place, name string) (opts []nodegroup
 		}
 		opts = append(opts, nodegroup.WithAutoscaling(name, *g.Autoscaling))
 	}
-	if g.Template == nil {
-		return opts, nil
-	}
-	template, err := g.Template.template(at.In("template"))
-	return append(opts, nodegroup.WithTemplate(name, template)), err
+	return opts, nil
 }
 
 func (t templateSettings) template(at yamlfile.Place) (nodegroup.Template, error) {

@@ -114,8 +114,9 @@ func TestSimulateTouchesOnlyItsOwnNodes(t *testing.T) {
 
 	require.NoError(t, killed.Process.Kill())
 	<-killed.ended
-	next := o.simulate("rancher")
+	next := o.simulate("--group", "gpu:1")
 	next.says("another simulation has 2 Nodes").says("kubectl delete nodes,csinodes -l " + killed.selector)
+	require.Equal(t, len(faces.All()), strings.Count(next.command("doctor").exits(0, " 0 warnings"), "matches 1 ready Node"))
 	next.interrupt()
 	require.Len(t, all.nodes(), 3*len(faces.All()))
 	all.interrupt()

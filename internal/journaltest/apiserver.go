@@ -129,9 +129,14 @@ func (s *APIServer) SetData(data map[string]string) {
 
 // AddNode registers a Node.
 func (s *APIServer) AddNode(name, providerID string) {
+	s.Register(corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: providerID}})
+}
+
+// Register is AddNode for a whole Node.
+func (s *APIServer) Register(node corev1.Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.nodes = append(s.nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: providerID}})
+	s.nodes = append(s.nodes, node)
 }
 
 func (s *APIServer) locked(handle http.HandlerFunc) http.HandlerFunc {

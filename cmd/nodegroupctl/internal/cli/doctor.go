@@ -2,14 +2,22 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
+	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/doctor"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/inventory"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/journal"
 )
 
 var verdicts = map[doctor.Status]screen.Span{
@@ -20,34 +28,28 @@ var verdicts = map[doctor.Status]screen.Span{
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var gpuLabel string
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the configuration and the groups, and say how to mend each fault",
 		Long: `Check the configuration, credentials, reach, permissions and scope of each cloud; and of
 each group its bounds, whether it can change and scale from zero, and what an earlier
-provider left behind. It only reads. It fails if it finds a fault, but not for a warning.`,
+provider left behind. It only reads. It fails if it finds a fault, but not for a warning.
+
+With a cluster, also compare each template with the group's Nodes, and print the
+override that would make it exact.`,
 		Example: "  nodegroupctl --cloud rancher --cloud-config rancher.yaml doctor",
 		Args:    takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			opts := readOnce
-			// A configuration that does not load is one of the findings.
-			if clouds, err := config.Load(a.configSource()); err == nil {
-				selector, err := a.selectJournal(clouds, reading)
-				if err != nil {
-					return err
-				}
-				opts = append(slices.Clone(opts), nodegroup.WithJournal(selector))
-			}
-			progress := a.errOut.Progress(screen.Plain.Of("Checking the clouds"))
-			findings := doctor.Examine(cmd.Context(), a.configSource(), slices.Concat(opts, []nodegroup.Option{a.showRequests()}, a.options)...)
-			if progress.Stop(); cmd.Context().Err() != nil {
-				return cmd.Context().Err()
+			findings, err := a.examine(cmd.Context(), gpuLabel)
+			if err != nil {
+				return err
 			}
 			found := map[doctor.Status]int{}
 			for _, finding := range findings {
 				found[finding.Status]++
 			}
-			err := show(a, findings, func() {
+			err = show(a, findings, func() {
 				a.printFindings(findings)
 				if found[doctor.Fault] == 0 {
 					a.out.Line(screen.Strong.Sprintf("No faults, %s.", count(found[doctor.Warning], "warning")))
@@ -59,6 +61,50 @@ provider left behind. It only reads. It fails if it finds a fault, but not for a
 			return err
 		},
 	}
+	cmd.Flags().StringVar(&gpuLabel, "gpu-label", "", "the GPU `LABEL` that serve is given, if any")
+	return cmd
+}
+
+func (a *app) examine(ctx context.Context, gpuLabel string) ([]doctor.Finding, error) {
+	clouds, err := config.Load(a.configSource())
+	if err != nil {
+		return doctor.Unloadable(err), nil
+	}
+	selector, err := a.selectJournal(clouds, reading)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, cloud := range clouds {
+		names = append(names, cloud.Name)
+	}
+	cluster := doctor.Cluster{GPULabel: cmp.Or(gpuLabel, autoscaler.DefaultGPULabel(names...))}
+	if access, err := journal.Cluster(a.clusterOptions(clouds)); access != nil || err != nil {
+		cluster.Nodes = sync.OnceValues(func() ([]corev1.Node, error) {
+			if err != nil {
+				return nil, err
+			}
+			return listNodes(ctx, access)
+		})
+		// Beside the clouds, so that a silent cluster is waited for once, and not again for its journal.
+		go cluster.Nodes() //nolint:errcheck // Examine asks again, and reports it.
+	}
+	defer a.errOut.Progress(screen.Plain.Of("Checking the clouds")).Stop()
+	opts := slices.Concat(readOnce, []nodegroup.Option{nodegroup.WithJournal(selector), a.showRequests()}, a.options)
+	return doctor.Examine(ctx, clouds, cluster, opts...), ctx.Err()
+}
+
+func listNodes(ctx context.Context, access *rest.Config) ([]corev1.Node, error) {
+	reader, err := inventory.NewReader(access)
+	if err != nil {
+		return nil, err
+	}
+	soon, cancel := context.WithTimeout(ctx, clusterPatience)
+	defer cancel()
+	if err := reader.Check(soon); err != nil {
+		return nil, err
+	}
+	return reader.Nodes(ctx)
 }
 
 func (a *app) printFindings(findings []doctor.Finding) {
@@ -77,9 +123,28 @@ func (a *app) printFindings(findings []doctor.Finding) {
 		}
 		width := 16 - len(indent)
 		a.out.Line(screen.Plain.Of(indent), verdicts[f.Status], screen.Plain.Sprintf(" %-*s %s", width, f.Check, f.Detail))
+		a.printDifferences(f.Differences)
 		if f.Fix != "" {
 			a.out.Line(screen.Plain.Sprintf("%s  %*s ", indent, width, ""), screen.Accent.Of(f.Fix))
 		}
+		for line := range strings.Lines(f.Override) {
+			a.out.Lines(templateIndent + line)
+		}
 	}
 	a.out.Line()
+}
+
+// templateIndent is the depth of a group's template in the manual's file, so that it can be pasted as it is.
+const templateIndent = "      "
+
+func (a *app) printDifferences(differences []inventory.Difference) {
+	var rows [][]screen.Span
+	for _, d := range differences {
+		name := string(d.Kind) + " " + d.Name
+		if d.Kind == inventory.KindResource {
+			name = d.Name
+		}
+		rows = append(rows, []screen.Span{screen.Plain.Of(templateIndent + name), screen.Plain.Of(cmp.Or(d.Template, "-")), screen.Plain.Of(cmp.Or(d.Nodes, "-"))})
+	}
+	a.out.Table([]string{templateIndent + "ALLOCATABLE, LABEL OR TAINT", "TEMPLATE", "NODES"}, rows)
 }

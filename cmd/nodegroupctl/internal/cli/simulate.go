@@ -126,6 +126,7 @@ func (a *app) simulate(ctx context.Context, chosen []sim.Face, s simulation) err
 			if err != nil {
 				return err
 			}
+			cloud.Decorate = labelGPUs(chosen)
 			clouds = append(clouds, cloud)
 		}
 		s.arrange(server.Cloud)

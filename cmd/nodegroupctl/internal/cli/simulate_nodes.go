@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,15 +60,22 @@ func describeNodes(ctx context.Context, face sim.Face, server *faces.Server, gro
 			return simnodes.Cloud{}, err
 		}
 	}
-	// The autoscaler waits for one of these labels, which is NVIDIA's GPU Operator's if it has several clouds.
-	cloud.Decorate = func(_ sim.Machine, node *corev1.Node) {
+	return cloud, nil
+}
+
+// labelGPUs gives GPU nodes the label that the autoscaler of these clouds waits for, as a startup
+// script or NVIDIA's GPU Operator would.
+func labelGPUs(chosen []sim.Face) func(sim.Machine, *corev1.Node) {
+	clouds := make([]string, len(chosen))
+	for i, face := range chosen {
+		clouds[i], _, _ = strings.Cut(face.Name, "-")
+	}
+	label := autoscaler.DefaultGPULabel(clouds...)
+	return func(_ sim.Machine, node *corev1.Node) {
 		if _, has := node.Status.Capacity[kube.ResourceGPU]; has {
-			for _, label := range []string{autoscaler.DefaultGPULabel(), autoscaler.DefaultGPULabel(clouds[0].Name)} {
-				node.Labels[label] = cmp.Or(node.Labels[label], "true")
-			}
+			node.Labels[label] = cmp.Or(node.Labels[label], "true")
 		}
 	}
-	return cloud, nil
 }
 
 // withNodes has the clouds' machines be Nodes while serve runs.

@@ -15,6 +15,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/internal/checkup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/inventory"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
@@ -39,6 +40,9 @@ type Finding struct {
 	Detail string `json:"detail"`
 	// Fix says how to mend a warning or fault.
 	Fix string `json:"fix,omitempty"`
+	// Differences are between a template and the Nodes, and Override is the YAML that ends them.
+	Differences []inventory.Difference `json:"differences,omitempty"`
+	Override    string                 `json:"override,omitempty"`
 }
 
 // report gathers the findings about one cloud or group.
@@ -48,23 +52,27 @@ type report struct {
 }
 
 func (r *report) add(status Status, check, fix, format string, args ...any) {
-	r.findings = append(r.findings, Finding{r.cloud, r.group, check, status, fmt.Sprintf(format, args...), fix})
+	r.findings = append(r.findings, Finding{Cloud: r.cloud, Group: r.group, Check: check, Status: status, Detail: fmt.Sprintf(format, args...), Fix: fix})
 }
+
+func (r *report) last() *Finding { return &r.findings[len(r.findings)-1] }
 
 func (r *report) ok(check, format string, args ...any) { r.add(OK, check, "", format, args...) }
 
-// Examine runs every check that the earlier ones leave possible.
-func Examine(ctx context.Context, source config.Source, opts ...nodegroup.Option) []Finding {
+// Unloadable is all that can be said of a configuration that does not load.
+func Unloadable(err error) []Finding {
 	var whole report
-	clouds, err := config.Load(source)
-	if err != nil {
-		whole.add(Fault, "config", "Correct it as the message says. docs/configuration.md lists every setting.", "%s", cause(err))
-		return whole.findings
-	}
+	whole.add(Fault, "config", "Correct it as the message says. docs/configuration.md lists every setting.", "%s", cause(err))
+	return whole.findings
+}
+
+// Examine runs every check that the earlier ones leave possible.
+func Examine(ctx context.Context, clouds []config.Cloud, cluster Cluster, opts ...nodegroup.Option) []Finding {
+	var whole report
 	exams := make([]*exam, len(clouds))
 	var all sync.WaitGroup
 	for i, cloud := range clouds {
-		exams[i] = &exam{Cloud: cloud, report: report{cloud: cloud.Name}}
+		exams[i] = &exam{Cloud: cloud, cluster: cluster, report: report{cloud: cloud.Name}}
 		if len(clouds) > 1 {
 			exams[i].cloud = fmt.Sprintf("clouds[%d] %s", i, cloud.Name)
 		}
@@ -84,6 +92,7 @@ func Examine(ctx context.Context, source config.Source, opts ...nodegroup.Option
 			owners[id] = e
 		}
 	}
+	cluster.check(&whole)
 	return append(findings, whole.findings...)
 }
 
@@ -94,6 +103,9 @@ type exam struct {
 	client  *nodegroup.Client
 	groups  []nodegroup.Group
 	checkup checkup.Report
+	cluster Cluster
+	// machines is nil if there are no Nodes to go by.
+	machines map[string][]inventory.Machine
 	// answered says that any reply came, and forbidden that one was a 403.
 	answered, forbidden atomic.Bool
 }
@@ -129,6 +141,8 @@ func (e *exam) run(ctx context.Context, opts []nodegroup.Option) {
 	if err := e.checkup.VolumesErr; err != nil {
 		e.add(Warning, "volumes", "Check the permissions in "+e.page()+".", "cannot tell whether any are left billing: %s", cause(err))
 	}
+
+	e.machines = e.joinNodes(ctx)
 
 	reports := make([]report, len(e.groups))
 	var all sync.WaitGroup

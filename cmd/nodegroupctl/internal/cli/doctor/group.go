@@ -40,9 +40,14 @@ func (e *exam) examineGroup(ctx context.Context, group nodegroup.Group) report {
 		g.checkChanges(ctx)
 	}
 	g.checkFailures(ctx)
-	g.checkZero(ctx)
+	template, templateErr := e.client.Template(ctx, group.ID)
+	g.checkZero(templateErr)
 	g.checkPrice(ctx)
 	g.checkLeftovers(e.checkup.Volumes)
+	if e.machines != nil {
+		g.checkProviderIDs(e.machines[group.ID])
+		g.checkTemplate(e, e.machines[group.ID], template, templateErr)
+	}
 	return g.report
 }
 
@@ -146,9 +151,9 @@ func (g *groupExam) checkFailures(ctx context.Context) {
 		"%d failed to come up (%s): %s", len(failed), why.Reason, cmp.Or(why.Message, why.Code))
 }
 
-func (g *groupExam) checkZero(ctx context.Context) {
+// checkZero takes the failure to get the template, or nil.
+func (g *groupExam) checkZero(err error) {
 	const check = "from zero"
-	_, err := g.client.Template(ctx, g.ID)
 	fix := "Set template.capacity (cpu and memory) for the group in the file"
 	if errors.Is(err, nodegroup.ErrDenied) {
 		fix += ", or grant the permissions in " + g.page
