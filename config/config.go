@@ -39,7 +39,8 @@ type Source struct {
 }
 
 // Client is what [Open] returns: one cloud's client, or several as one. It is
-// always a [nodegroup.Snapshotter], [nodegroup.Quoter] and [nodegroup.GroupRefresher] too.
+// always a [nodegroup.Snapshotter], [nodegroup.Quoter], [nodegroup.Historian] and
+// [nodegroup.GroupRefresher] too.
 type Client interface {
 	nodegroup.NodeGroupClient
 	nodegroup.Pricer

@@ -43,11 +43,11 @@ func (g *groupState) noteName() {
 	}
 }
 
-var writeKinds = map[ledger.Kind]WriteKind{ledger.Grow: WriteGrow, ledger.Shrink: WriteShrink, ledger.Remove: WriteDelete}
+var writeKinds = map[ledger.Kind]WriteKind{ledger.Grow: WriteGrow, ledger.Shrink: WriteShrink, ledger.Remove: WriteDelete, ledger.Dismiss: WriteDismiss}
 
-// writeAttrs describes a write. Dropping failed slots, which sends nothing, is called "dismiss".
+// writeAttrs describes a write.
 func writeAttrs(w *ledger.Write, by, outcome string, nodes []string) []any {
-	attrs := []any{"op", cmp.Or(string(writeKinds[w.Kind]), string(w.Kind)), "by", by, "outcome", outcome, "from", w.From, "to", w.To, "write", w.ID}
+	attrs := []any{"op", string(writeKinds[w.Kind]), "by", by, "outcome", outcome, "from", w.From, "to", w.To, "write", w.ID}
 	if len(nodes) > 0 {
 		attrs = append(attrs, "nodes", nodes)
 	}
@@ -101,7 +101,7 @@ func (r *round) reportRequest(req *request, sent bool) {
 		} else {
 			r.log().Warn("write failed", append(attrs, "error", failure)...)
 		}
-		if kind, observe := writeKinds[r.write.Kind], r.c.opts.observer.Write; kind != "" && observe != nil {
+		if kind, observe := writeKinds[r.write.Kind], r.c.opts.observer.Write; kind != WriteDismiss && observe != nil {
 			observe(r.c.traits.Cloud, r.id, kind, outcome)
 		}
 	})
@@ -136,22 +136,11 @@ func (g *groupState) reportOthersWrites() {
 		if g.audit.told[w.ID] {
 			continue
 		}
-		outcome := WriteAccepted
-		switch w.State {
-		case ledger.Intended:
+		if w.State == ledger.Intended {
 			pending = true
 			continue
-		case ledger.Failed:
-			outcome = WriteRefused
-		case ledger.Unknown, ledger.Expired:
-			outcome = WriteUnknown
-		default:
 		}
-		var nodes []string
-		for _, m := range w.Machines {
-			nodes = append(nodes, cmp.Or(m.Name, m.ID))
-		}
-		attrs := writeAttrs(&w, w.By, string(outcome), g.namesOf(nodes))
+		attrs := writeAttrs(&w, w.By, string(outcomeOf(&w)), g.namesOf(machinesOf(&w)))
 		g.audit.told[w.ID] = true
 		g.c.afterUnlock(func() { g.log().Info("write by another writer", attrs...) })
 	}

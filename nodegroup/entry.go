@@ -56,7 +56,7 @@ func (g *groupState) load(ctx context.Context) (loaded, *Error) {
 	g.c.mu.RUnlock()
 	data, version, err := g.c.journal.Load(ctx, key)
 	if err != nil {
-		return loaded{}, journalError("cannot be read", err)
+		return loaded{}, journalError("nothing is sent, because the journal cannot be read", err)
 	}
 	result := loaded{key: key, version: version}
 	if version == known {
@@ -82,7 +82,7 @@ func journalError(what string, err error) *Error {
 	if !failure.Is(ErrDenied) && !failure.Is(ErrInvalid) {
 		failure.Kind = ErrUnavailable
 	}
-	failure.Message, failure.retryable = strings.TrimSuffix("nothing is sent, because the journal "+what+": "+failure.Message, ": "), false
+	failure.Message, failure.retryable = strings.TrimSuffix(what+": "+failure.Message, ": "), false
 	return failure
 }
 
@@ -154,7 +154,7 @@ func (g *groupState) saveIntent(ctx context.Context, w ledger.Write, entry ledge
 	if w.Kind != ledger.Dismiss && w.Resends == 0 {
 		g.ledger = g.ledger.Intend(w).Record(w, ledger.Unsent(w), time.Now())
 	}
-	return journalError("cannot be written", err)
+	return journalError("nothing is sent, because the journal cannot be written", err)
 }
 
 // saveLedger stores what the ledger has learnt. The caller has the journal's turn.

@@ -32,6 +32,8 @@ const (
 	WriteGrow   WriteKind = "grow"
 	WriteShrink WriteKind = "shrink"
 	WriteDelete WriteKind = "delete"
+	// WriteDismiss drops failed slots from the journal. It sends nothing, so an [Observer] never sees it.
+	WriteDismiss WriteKind = "dismiss"
 )
 
 // WriteOutcome is the cloud's answer to a write.

@@ -3,7 +3,8 @@
 //
 //	got, err := capacity.Acquire(ctx, client, capacity.Need{Key: "job-7", Nodes: 4, GPUs: 8, GPUMemory: 80 << 30, AllOrNothing: true})
 //
-// [Rank] tells where [Acquire] would buy, and why not elsewhere.
+// [Rank] tells where [Acquire] would buy, and why not elsewhere. [Preview] also tells what it
+// would keep and take back.
 package capacity
 
 import (

@@ -112,7 +112,7 @@ func rank(ctx context.Context, client nodegroup.NodeGroupClient, need *Need, gro
 	ranking.Choices = slices.Concat(choices...)
 	ranking.PassedOver = slices.DeleteFunc(verdicts, func(v PassedOver) bool { return v.Reason == "" })
 	if len(ranking.Choices) == 0 {
-		return ranking, nothingFits(describing, client, ranking.PassedOver)
+		return ranking, nothingFits(describing, client, groups, ranking.PassedOver)
 	}
 	if err := oneCurrency(ranking.Choices); err != nil {
 		return Ranking{PassedOver: ranking.PassedOver}, err
@@ -167,7 +167,7 @@ func reasonOf(err error) Reason {
 }
 
 // nothingFits tells of the groups that got furthest through the checks.
-func nothingFits(ctx context.Context, client nodegroup.NodeGroupClient, passed []PassedOver) error {
+func nothingFits(ctx context.Context, client nodegroup.NodeGroupClient, groups []nodegroup.Group, passed []PassedOver) error {
 	if len(passed) == 0 {
 		return failure(nodegroup.ErrNotFound, "there are no groups")
 	}
@@ -190,7 +190,8 @@ func nothingFits(ctx context.Context, client nodegroup.NodeGroupClient, passed [
 	var messages, lacks []string
 	for _, p := range passed {
 		if p.Reason == closest.Reason && len(lacks) < 3 && !slices.Contains(messages, p.Message) {
-			messages, lacks = append(messages, p.Message), append(lacks, p.Group+": "+p.Message)
+			group := groups[slices.IndexFunc(groups, func(g nodegroup.Group) bool { return g.ID == p.Group })]
+			messages, lacks = append(messages, p.Message), append(lacks, cmp.Or(group.Name, group.ID)+": "+p.Message)
 		}
 	}
 	err := failure(kind, "no group meets the need; %s", strings.Join(lacks, "; "))
@@ -205,7 +206,9 @@ func oneCurrency(choices []Choice) error {
 	for i := range choices {
 		currency := choices[i].Price.Currency
 		if first = cmp.Or(first, currency); currency != "" && !strings.EqualFold(currency, first) {
-			return failure(nodegroup.ErrInvalid, "prices in %s and %s cannot be compared: choose a currency, and give a rate for the other", first, currency)
+			err := failure(nodegroup.ErrInvalid, "prices in %s and %s cannot be compared: choose a currency, and give a rate for the other", first, currency)
+			err.Code = string(ReasonPrice)
+			return err
 		}
 	}
 	return nil

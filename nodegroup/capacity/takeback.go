@@ -87,6 +87,19 @@ func (a *acquisition) abandonAllBut(chosen *holding) {
 	}
 }
 
+// keepAtMost wants no more than that many nodes in all. Those that run come first.
+func (a *acquisition) keepAtMost(left int) {
+	running := make([]int, len(a.holdings))
+	for i, h := range a.holdings {
+		running[i] = min(left, h.running())
+		left -= running[i]
+	}
+	for i, h := range a.holdings {
+		coming := min(left, len(h.wanted())-h.running())
+		h.keep, left = running[i]+coming, left-coming
+	}
+}
+
 // takeBackTime outlasts the wait for a write that got no reply, on the slowest cloud.
 const takeBackTime = 10 * time.Minute
 
@@ -98,17 +111,10 @@ func (a *acquisition) finish(ctx context.Context, outcome error) (Acquired, erro
 	if outcome != nil && a.need.AllOrNothing && !refusedAtOnce {
 		left = 0
 	}
-	// Those that run come first, in case there are too many.
-	running := make([]int, len(a.holdings))
-	for i, h := range a.holdings {
-		running[i] = min(left, h.running())
-		left -= running[i]
-	}
+	a.keepAtMost(left)
 	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), takeBackTime)
 	defer cancel()
-	for i, h := range a.holdings {
-		coming := min(left, len(h.wanted())-h.running())
-		h.keep, left = running[i]+coming, left-coming
+	for _, h := range a.holdings {
 		unwanted := h.hasUnwanted()
 		if h.trim != nil {
 			h.trim.cancel()

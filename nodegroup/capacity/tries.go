@@ -33,7 +33,7 @@ const orderTimeout = 30 * time.Second
 // since they count for the order. With neither an order nor an error, it is waiting for that.
 func (a *acquisition) orderNext(ctx context.Context, missing int) (ordered bool, _ error) {
 	if a.tries == nil {
-		if err := a.plan(ctx, missing); err != nil {
+		if _, _, err := a.plan(ctx, missing); err != nil {
 			// If an earlier call's nodes have failed for lack of stock, that says more.
 			a.tries = []try{}
 			if a.noteSetback(err); !isShortage(a.setback) || isShortage(err) {
@@ -73,32 +73,31 @@ func (a *acquisition) orderNext(ctx context.Context, missing int) (ordered bool,
 	return false, failure(kind, "%d of %d nodes cannot be had: %v", missing, a.need.Nodes, cmp.Or(a.setback, errors.New("the groups are at their maximum, or nodes that came have gone again")))
 }
 
-// plan ranks the groups, as if they had none of the need's nodes.
-func (a *acquisition) plan(ctx context.Context, missing int) error {
+// plan ranks the groups, as if they had none of the need's nodes, and queues the choices. total
+// is for how many more nodes they have room.
+func (a *acquisition) plan(ctx context.Context, missing int) (_ Ranking, total int, _ error) {
 	a.tries = []try{}
 	groups, err := groupsFor(ctx, a.client, &a.need)
 	if err != nil {
-		return err
+		return Ranking{}, 0, err
 	}
 	for i := range groups {
 		groups[i].TargetSize -= len(a.holdingOf(groups[i].ID).nodes)
 	}
 	ranking, err := rank(ctx, a.client, &a.need, groups)
+	ranking.Choices = slices.DeleteFunc(ranking.Choices, func(c Choice) bool { return a.boundTo != "" && c.Group != a.boundTo })
 	room := map[string]int{}
 	for _, choice := range ranking.Choices {
-		if a.boundTo == "" || choice.Group == a.boundTo {
-			a.tries = append(a.tries, try{Choice: choice})
-			room[choice.Group] = choice.Room - len(a.holdingOf(choice.Group).wanted())
-		}
+		a.tries = append(a.tries, try{Choice: choice})
+		room[choice.Group] = choice.Room - len(a.holdingOf(choice.Group).wanted())
 	}
-	total := 0
 	for _, places := range room {
 		total += max(0, places)
 	}
 	if err == nil && a.need.AllOrNothing && total < missing {
 		err = failure(nodegroup.ErrOutOfBounds, "the groups that meet the need have room for %d more nodes, not %d", total, missing)
 	}
-	return err
+	return ranking, total, err
 }
 
 // order makes the try at that place. The same group's tries that follow it go into the same

@@ -74,24 +74,13 @@ func (g *groupPrice) note(price nodegroup.Price, err error) {
 
 // costOf returns what the machines cost for an hour, by currency. If one has no price it returns
 // nothing, since a part would pass for the whole.
-func costOf(nodes []nodegroup.Node, groupPrice nodegroup.Price) map[string]float64 {
-	costs := map[string]float64{}
-	for i := range nodes {
-		node := &nodes[i]
-		if node.State == nodegroup.StateUnfilled || node.State == nodegroup.StateFailed && node.ProviderID == "" {
-			continue
-		}
-		price := groupPrice
-		if node.Price.PerHour > 0 {
-			price = node.Price
-		}
-		if price.PerHour <= 0 {
-			return nil
-		}
-		costs[price.Currency] += price.PerHour
+func costOf(nodes []nodegroup.Node, groupPrice nodegroup.Price) []nodegroup.Price {
+	switch cost := nodegroup.CostOf(nodes, groupPrice); {
+	case len(cost.Unpriced) > 0:
+		return nil
+	case cost.Machines == 0 && groupPrice.PerHour > 0:
+		return []nodegroup.Price{{Currency: groupPrice.Currency}}
+	default:
+		return cost.Sums
 	}
-	if len(costs) == 0 && groupPrice.PerHour > 0 {
-		costs[groupPrice.Currency] = 0
-	}
-	return costs
 }

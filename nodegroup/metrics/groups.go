@@ -82,8 +82,8 @@ func collectGroup(metrics chan<- prometheus.Metric, group *nodegroup.GroupSnapsh
 	gauge(maxSize, float64(group.MaxSize))
 	gauge(targetSize, float64(group.TargetSize))
 	gauge(snapshotAge, time.Since(group.Observed).Seconds())
-	for currency, perHour := range costOf(group.Nodes, price) {
-		gauge(cost, perHour, label(currency))
+	for _, sum := range costOf(group.Nodes, price) {
+		gauge(cost, sum.PerHour, label(sum.Currency))
 	}
 	counts := map[nodegroup.State]float64{}
 	for i := range group.Nodes {

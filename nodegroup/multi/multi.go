@@ -20,7 +20,7 @@ import (
 
 // Member is one cloud.
 type Member struct {
-	// Client's Price, Quotes, RefreshGroup, Run and Snapshot methods are used if it has them.
+	// Client's Price, Quotes, History, RefreshGroup, Run and Snapshot methods are used if it has them.
 	Client nodegroup.NodeGroupClient
 	// Prefix goes before the IDs, aliases and names of its groups, in results and errors.
 	// [nodegroup.WithPrefix] does the same, and also reaches the client's log and observer.
@@ -40,6 +40,7 @@ var (
 	_ nodegroup.NodeGroupClient = (*Client)(nil)
 	_ nodegroup.Pricer          = (*Client)(nil)
 	_ nodegroup.Quoter          = (*Client)(nil)
+	_ nodegroup.Historian       = (*Client)(nil)
 	_ nodegroup.GroupRefresher  = (*Client)(nil)
 	_ nodegroup.Snapshotter     = (*Client)(nil)
 )
@@ -153,6 +154,20 @@ func (c *Client) Quotes(ctx context.Context, group string) ([]nodegroup.Quote, e
 	}
 	quotes, err := nodegroup.QuotesOf(ctx, m.given, own)
 	return quotes, m.prefix.err(err)
+}
+
+// History implements [nodegroup.Historian].
+func (c *Client) History(ctx context.Context, group string) ([]nodegroup.Write, error) {
+	m, own, err := c.route(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	historian, can := m.given.(nodegroup.Historian)
+	if !can {
+		return nil, nodegroup.Errorf(errors.ErrUnsupported, "the cloud of group %s has no history", group)
+	}
+	writes, err := historian.History(ctx, own)
+	return writes, m.prefix.err(err)
 }
 
 // RefreshGroup implements [nodegroup.GroupRefresher].

@@ -141,7 +141,7 @@ func (p *planner) join(wish *Wish, kind Kind, unbooted bool) bool {
 	case len(senders) == 0:
 		number := p.lastWrite + 1
 		*w = Write{
-			ID: p.writer.ID + "w" + strconv.Itoa(number), Number: number, By: p.writer.Name,
+			ID: p.writer.ID + "w" + strconv.Itoa(number), Number: number, By: p.writer.Name, Made: p.now,
 			Kind: kind, Unbooted: unbooted, From: p.target, To: p.target,
 		}
 		p.exclusive = wish.Alone
@@ -170,13 +170,17 @@ func (p *planner) takeAway(node Node) {
 	if w.Kind != Dismiss {
 		w.To--
 	}
+	if len(w.Machines) >= maxHistoryNodes {
+		// Names are only for people, and must not keep a large removal from fitting the journal.
+		node.Name = ""
+	}
 	switch {
 	case w.Kind != Remove:
 		w.Slots = append(w.Slots, node.slot.id)
 	case node.slot != nil:
-		w.Machines = append(w.Machines, Subject{ID: node.machineID, Slot: node.slot.id})
+		w.Machines = append(w.Machines, Subject{ID: node.machineID, Name: node.Name, Slot: node.slot.id})
 	default:
-		w.Machines = append(w.Machines, Subject{ID: node.machineID})
+		w.Machines = append(w.Machines, Subject{ID: node.machineID, Name: node.Name})
 	}
 }
 

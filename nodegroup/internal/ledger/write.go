@@ -55,10 +55,11 @@ type Write struct {
 	ID string `json:"id"`
 	// Number counts the group's writes from 1.
 	Number int `json:"number"`
-	// By names the writer, for people.
-	By    string `json:"by,omitempty"`
-	Kind  Kind   `json:"kind"`
-	State State  `json:"state"`
+	// By names the writer, and Made is when it planned the write. Both are for people.
+	By    string    `json:"by,omitempty"`
+	Made  time.Time `json:"made,omitzero"`
+	Kind  Kind      `json:"kind"`
+	State State     `json:"state"`
 	// Resends counts the times that the same size was sent again after a lost reply.
 	Resends int `json:"resends,omitempty"`
 
