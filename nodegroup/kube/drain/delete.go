@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -25,26 +26,22 @@ func (d *Drainer) Delete(ctx context.Context, group string, machines []nodegroup
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := d.findAll(ctx, machines)
+	// The others are going anyway.
+	var staying []nodegroup.Node
+	for i, machine := range machines {
+		if deletions[i].Outcome == nodegroup.OutcomeAccepted {
+			staying = append(staying, machine)
+		}
+	}
+	nodes, _, err := d.inspectAll(ctx, staying)
 	if err != nil {
 		return nil, err
-	}
-	for i, machine := range machines {
-		if deletions[i].Outcome != nodegroup.OutcomeAccepted {
-			// It is going anyway.
-			delete(nodes, machine.ID)
-		} else if node := nodes[machine.ID]; node != nil {
-			pods, err := d.podsOn(ctx, node)
-			if err = cmp.Or(err, d.refusal(node, pods)); err != nil {
-				return nil, err
-			}
-		}
 	}
 	if nodegroup.WriteOptionsOf(opts...).DryRun {
 		return deletions, nil
 	}
 
-	if deletions, err = nil, d.emptyAll(ctx, machines, nodes); err == nil {
+	if deletions, err = nil, d.drainAll(ctx, staying, nodes); err == nil {
 		deletions, err = d.client.DeleteNodes(ctx, group, refs, opts...)
 	}
 	for i, machine := range machines {
@@ -55,9 +52,36 @@ func (d *Drainer) Delete(ctx context.Context, group string, machines []nodegroup
 	return deletions, err
 }
 
+// drainAll drains the machines' Nodes, and adds those that register meanwhile to nodes.
+func (d *Drainer) drainAll(ctx context.Context, machines []nodegroup.Node, nodes map[string]*corev1.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, d.options.Timeout)
+	defer cancel()
+	for todo := maps.Clone(nodes); len(todo) > 0; {
+		if err := d.emptyAll(ctx, machines, todo); err != nil || len(machines) == 1 {
+			return err
+		}
+		// While the slowest drain lasted, the evicted pods may have moved to one of the other
+		// machines: one that has joined since, or that someone has uncordoned.
+		if err := poll(ctx, findEvery, func() (err error) { todo, err = d.findAll(ctx, machines); return err }); err != nil {
+			return err
+		}
+		for id, node := range todo {
+			switch drained := nodes[id]; {
+			case drained == nil || drained.UID != node.UID:
+				nodes[id] = node
+			case !node.Spec.Unschedulable:
+				return uncordoned(node)
+			default:
+				delete(todo, id)
+			}
+		}
+	}
+	return nil
+}
+
 // emptyAll stops all the drains once one has failed.
 func (d *Drainer) emptyAll(ctx context.Context, machines []nodegroup.Node, nodes map[string]*corev1.Node) (first error) {
-	ctx, cancel := context.WithTimeout(ctx, d.options.Timeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Otherwise a pod could move to a Node that is about to go too.
 	for _, node := range nodes {
@@ -88,9 +112,15 @@ func (d *Drainer) Replace(ctx context.Context, old nodegroup.Node, opts ...nodeg
 			return nodegroup.Node{}, err
 		}
 	}
-	fresh, err := nodegroup.Replace(ctx, d.client, old.Group, old.Ref(), d.BeforeDelete, opts...)
-	if err == nil {
-		// If the old one went first, nothing has waited yet.
+	waited := false
+	fresh, err := nodegroup.Replace(ctx, d.client, old.Group, old.Ref(), func(ctx context.Context, old, fresh nodegroup.Node) error {
+		waited = fresh.ID != ""
+		return d.BeforeDelete(ctx, old, fresh)
+	}, opts...)
+	if err == nil && waited {
+		return fresh, nil
+	} else if err == nil {
+		// The old one went first.
 		return fresh, d.WaitReady(ctx, fresh)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), uncordonTimeout)

@@ -137,13 +137,34 @@ func (d *Drainer) Pods(ctx context.Context, machine nodegroup.Node) ([]Pod, erro
 	return pods, err
 }
 
+// PodsOfAll is [Drainer.Pods] for several machines, by their IDs. It lists the Nodes only once.
+func (d *Drainer) PodsOfAll(ctx context.Context, machines []nodegroup.Node) (map[string][]Pod, error) {
+	_, pods, err := d.inspectAll(ctx, machines)
+	return pods, err
+}
+
 func (d *Drainer) inspect(ctx context.Context, machine nodegroup.Node) (*corev1.Node, []Pod, error) {
-	node, err := d.find(ctx, machine)
-	if node == nil {
+	nodes, pods, err := d.inspectAll(ctx, []nodegroup.Node{machine})
+	return nodes[machine.ID], pods[machine.ID], err
+}
+
+// inspectAll returns the machines' Nodes and their pods, by the machine's ID, and beside them the
+// first refusal.
+func (d *Drainer) inspectAll(ctx context.Context, machines []nodegroup.Node) (_ map[string]*corev1.Node, _ map[string][]Pod, refusal error) {
+	nodes, err := d.findAll(ctx, machines)
+	if err != nil {
 		return nil, nil, err
 	}
-	pods, err := d.podsOn(ctx, node)
-	return node, pods, cmp.Or(err, d.refusal(node, pods))
+	pods := map[string][]Pod{}
+	for _, machine := range machines {
+		if node := nodes[machine.ID]; node != nil {
+			if pods[machine.ID], err = d.podsOn(ctx, node); err != nil {
+				return nodes, pods, err
+			}
+			refusal = cmp.Or(refusal, d.refusal(node, pods[machine.ID]))
+		}
+	}
+	return nodes, pods, refusal
 }
 
 // Uncordon is for a machine that was drained and then stays after all. It lifts a cordon that

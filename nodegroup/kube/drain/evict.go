@@ -76,7 +76,7 @@ func (e *eviction) remaining(ctx context.Context) ([]Pod, error) {
 		// Its pods may run on, as on a Node that is not ready.
 		node = &corev1.Node{ObjectMeta: e.node.ObjectMeta}
 	case !node.Spec.Unschedulable:
-		return nil, nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "someone has uncordoned the Node %s during its drain", node.Name)
+		return nil, uncordoned(node)
 	}
 	pods, err := e.podsOn(ctx, node)
 	if err != nil {
@@ -93,6 +93,10 @@ func (e *eviction) remaining(ctx context.Context) ([]Pod, error) {
 		return !known
 	})
 	return pods, e.refusal(node, pods)
+}
+
+func uncordoned(node *corev1.Node) error {
+	return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "someone has uncordoned the Node %s during its drain", node.Name)
 }
 
 // evict asks once. If that is worth another try, held says why it failed.

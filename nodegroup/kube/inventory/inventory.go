@@ -156,12 +156,13 @@ func schemeOf(providerID string) string {
 // have pods that a drain would not find, and so would pass over in silence.
 func (i Inventory) CheckDrain(machine Machine) error {
 	switch {
-	case machine.Registered != nil, machine.State != nodegroup.StateRunning:
+	case machine.Registered != nil, machine.State == nodegroup.StateDeleting:
 		return nil
 	case machine.Lookalike != nil:
+		// A Node may get pods before the cloud says that its machine runs.
 		return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "%s cannot be drained: the Node %s has its name or address, but the provider ID %q",
 			machine.Name, machine.Lookalike.Name, machine.Lookalike.Spec.ProviderID)
-	case !i.Related:
+	case !i.Related && machine.State == nodegroup.StateRunning:
 		return nodegroup.Errorf(nodegroup.ErrWouldRemoveNodes, "%s cannot be drained: no Node has the provider ID of any of this cloud's machines, so this may be another cluster", machine.Name)
 	}
 	return nil

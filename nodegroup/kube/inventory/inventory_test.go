@@ -59,6 +59,14 @@ func TestAMachineOfAnyGroupShowsThatItIsTheRightCluster(t *testing.T) {
 	}
 }
 
+func TestALookalikeCountsWhileTheCloudStillSaysCreating(t *testing.T) {
+	fleet, _ := fleets(t)
+	fleet.Machines[0].State = nodegroup.StateCreating
+	joined, err := inventory.Join(t.Context(), []corev1.Node{node(fleet.Machines[0].Name, "", true)}, fleet)
+	require.NoError(t, err)
+	require.ErrorIs(t, joined.CheckDrain(joined.Machines[0]), nodegroup.ErrWouldRemoveNodes)
+}
+
 type down struct{ nodegroup.NodeGroupClient }
 
 func (down) Locate(context.Context, nodegroup.NodeRef) (nodegroup.Node, error) {

@@ -8,12 +8,18 @@ import (
 )
 
 // Cluster returns the configuration of the cluster that [Select] looks at with these options,
-// or nil if there is none. It sends nothing.
+// or nil if there is none. It sends nothing. A kubeconfig that has contexts and no current one
+// is [nodegroup.ErrInvalid]: its user has clusters, and nil would have a caller skip a drain.
 func Cluster(options Options) (*rest.Config, error) {
 	if options.NoCluster {
 		return nil, nil
 	}
 	config, _, err := findConfig(options)
+	if config == nil && err == nil {
+		if files, _ := loaderOf(options).RawConfig(); len(files.Contexts) > 0 {
+			return nil, nodegroup.Errorf(nodegroup.ErrInvalid, "the kubeconfig has contexts, and none is current: name one")
+		}
+	}
 	return config, err
 }
 
@@ -27,11 +33,15 @@ func find(options Options) (j *Journal, inPod bool, err error) {
 	return j, inPod, err
 }
 
-func findConfig(options Options) (_ *rest.Config, inPod bool, _ error) {
+func loaderOf(options Options) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// Migrating would write to the user's home, and the warning would go to klog.
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = options.Kubeconfig, nil, false
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
+}
+
+func findConfig(options Options) (_ *rest.Config, inPod bool, _ error) {
+	loader := loaderOf(options)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, false, nil
