@@ -17,6 +17,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/e2e/internal/kubetest"
 	"github.com/nodegroupkit/nodegroupkit/e2e/internal/process"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube"
@@ -27,13 +28,15 @@ func TestTheCommandInACluster(t *testing.T) {
 	process.Nodegroupctl(t)
 	cluster := kubetest.Start(t)
 	for name, test := range map[string]func(*testing.T, *operator){
-		"a budget keeps the machine":     testBlockedDelete,
-		"a pod with no controller":       testForcedDelete,
-		"replace killed at each step":    testKilledReplace,
-		"another cluster":                testAnotherCluster,
-		"a foreign provider ID":          testForeignProviderID,
-		"a cluster that is down":         testSilentCluster,
-		"nodes are joined with machines": testJoinedNodes,
+		"a budget keeps the machine":        testBlockedDelete,
+		"a pod with no controller":          testForcedDelete,
+		"replace killed at each step":       testKilledReplace,
+		"another cluster":                   testAnotherCluster,
+		"a foreign provider ID":             testForeignProviderID,
+		"two clouds with a cluster each":    testTwoClouds,
+		"acquire drains what it takes back": testDrainedTakeBack,
+		"a cluster that is down":            testSilentCluster,
+		"nodes are joined with machines":    testJoinedNodes,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newOperator(t, cluster)) })
 	}
@@ -172,6 +175,35 @@ func testForeignProviderID(t *testing.T, o *operator) {
 	o.start("delete", "workers", k3s.Name, "--yes").exits(4, "cannot be drained", "k3s://", "--no-drain")
 	o.start("delete", "workers", o.machines[2].Name, "--yes").exits(0, "has no Node in the cluster")
 	o.lostOnly(o.machines[2])
+}
+
+func testTwoClouds(t *testing.T, o *operator) {
+	o.joinAll()
+	elsewhere, err := faces.Listen(t.Context(), scalewaysim.Face, 0, sim.GroupSpec{Name: "staging", Size: 2, Max: 2})
+	require.NoError(t, err)
+	t.Cleanup(elsewhere.Close)
+	o.config = kubetest.WriteFile(t, "clouds.yaml", []byte(faces.ConfigFile(faces.Prefixed(o.cloud.Entry, "s"), elsewhere.Entry)))
+	o.start("delete", "staging", "staging-1", "--yes", "--context", "test").exits(4, "may be another cluster")
+	require.Empty(t, elsewhere.Requests(sim.Writes))
+}
+
+func testDrainedTakeBack(t *testing.T, o *operator) {
+	o.joinAll()
+	o.start("acquire", "3", "--key", "job", "--yes", "--all-or-nothing").exits(4, "room for 2")
+	o.start("acquire", "2", "--key", "job", "--yes").exits(0)
+	for _, machine := range o.cloud.Truth("workers").Live()[3:] {
+		addPod(t, o.cluster, o.namespace, o.join(machine, scalewaysim.ProviderID(machine)), nil)
+	}
+	lift := addBudget(t, o.cluster, o.namespace)
+	trim := []string{"acquire", "1", "--key", "job", "--yes", "--trim"}
+	o.start(append(trim, "--drain-timeout", "2s")...).exits(9, "disruption budget "+budgetName, "nodegroupctl delete ")
+	require.Empty(t, o.lost())
+	require.Empty(t, o.cordoned())
+	lift()
+	o.start(trim...).exits(0, "drained")
+	require.Equal(t, 1, o.pods())
+	o.await(func() bool { return len(o.lost()) == 1 })
+	o.start("history", "workers").exits(0, "3 to 5", "5 to 4", o.lost()[0].Name)
 }
 
 func testSilentCluster(t *testing.T, o *operator) {

@@ -54,15 +54,12 @@ func (a *app) connectEach(opts ...nodegroup.Option) ([]config.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	selector, err := a.selectJournal(clouds, reading)
-	if err != nil {
-		return nil, err
+	connected, err := a.connect(clouds, reading, opts...)
+	clients := make([]config.Client, len(connected.each))
+	for i, client := range connected.each {
+		clients[i] = client
 	}
-	clients, errs := make([]config.Client, len(clouds)), make([]error, len(clouds))
-	for i := range clouds {
-		clients[i], errs[i] = a.join(clouds[i:i+1], selector, opts)
-	}
-	return clients, errors.Join(errs...)
+	return clients, err
 }
 
 // listed is a group with its nodes.

@@ -52,6 +52,17 @@ func TestWithNoClusterCommandsSayWhatTheyCouldNotCheck(t *testing.T) {
 	})
 }
 
+func TestAKubeconfigWithNoCurrentContextIsNotNoCluster(t *testing.T) {
+	onScaleway(t, func(t *testing.T, w *world) {
+		t.Setenv("KUBECONFIG", writeFile(t, "contexts: [{name: prod, context: {cluster: prod}}]\nclusters: [{name: prod, cluster: {server: 'http://127.0.0.1:1'}}]"))
+		file := writeFile(t, strings.Replace(faces.ConfigFile(w.entries...), "ignoreEnvironment: true\n", "", 1))
+		w.run("delete", "workers", "workers-1", "--yes", "--config", file).exits(exitInvalid, "none is current", "--no-cluster")
+		w.wroteNothing()
+		w.run("nodes", "--config", file).exits(exitOK, "none is current")
+		w.run("delete", "workers", "workers-1", "--yes", "--config", file, "--no-drain").exits(exitOK)
+	})
+}
+
 func TestDeleteFailedClearsOnlyWhatNeverCameUp(t *testing.T) {
 	onScaleway(t, func(t *testing.T, w *world) {
 		require.Equal(t, "[]\n", w.run("delete", "workers", "--failed", "--yes", "-o", "json").exits(exitOK, "no failed nodes").stdout)

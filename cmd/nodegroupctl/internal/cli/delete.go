@@ -98,7 +98,7 @@ func (a *app) prepareDeletion(ctx context.Context, d *deletion, args []string) (
 	if _, err := a.sendDeletion(ctx, trial); err != nil {
 		return err
 	}
-	return a.confirm(ctx, d.nodes, fmt.Sprintf("Delete %s of %s on %s?", count(len(d.nodes), "node"), d.group.Name, d.group.Cloud))
+	return a.confirm(ctx, &d.removal, fmt.Sprintf("Delete %s of %s on %s?", count(len(d.nodes), "node"), d.group.Name, d.group.Cloud))
 }
 
 func (a *app) sendDeletion(ctx context.Context, d deletion) ([]nodegroup.Deletion, error) {

@@ -32,6 +32,8 @@ type world struct {
 	face    sim.Face
 	byHost  map[string]*sim.Cloud
 	entries []string
+	// preamble has the file's settings for all the clouds.
+	preamble string
 	// answers, if set, is a person at a terminal.
 	answers io.Reader
 	// cluster, if set, stands in for the cluster that a command is given.
@@ -113,7 +115,7 @@ func (w *world) runUntil(ctx context.Context, args ...string) outcome {
 		format: formatTable, options: []nodegroup.Option{nodegroup.WithHTTPClient(&http.Client{Transport: w})},
 		clusterTransport: w.cluster, stdin: w.answers, interactive: w.answers != nil, out: screen.New(&stdout), errOut: screen.New(&stderr),
 	}
-	args = append([]string{args[0], "--config", writeFile(w.t, faces.ConfigFile(w.entries...))}, args[1:]...)
+	args = append([]string{args[0], "--config", writeFile(w.t, w.preamble+faces.ConfigFile(w.entries...))}, args[1:]...)
 	code := a.run(ctx, args, &stdout, &stderr)
 	return outcome{w.t, code, stdout.String(), stderr.String()}
 }

@@ -35,6 +35,14 @@ type kubernetesOutput struct {
 	Pods     *int             `json:"pods,omitempty"`
 }
 
+func kubernetesOutputOf(machine inventory.Machine) kubernetesOutput {
+	out := kubernetesOutput{Status: machine.Status()}
+	if node := machine.Registered; node != nil {
+		out.Name, out.Cordoned = node.Name, node.Spec.Unschedulable
+	}
+	return out
+}
+
 // clusterReading is what could be read of the cluster.
 type clusterReading struct {
 	host              string
@@ -152,11 +160,8 @@ func (a *app) joinNodes(ctx context.Context, cluster clusterReading, all []liste
 			continue
 		}
 		out := &outputs[i].Kubernetes
-		out.Status = machine.Status()
-		if node := machine.Registered; node != nil {
-			if out.Name, out.Cordoned = node.Name, node.Spec.Unschedulable; cluster.podsErr == nil {
-				out.Pods = new(cluster.pods[node.Name])
-			}
+		if *out = kubernetesOutputOf(machine); machine.Registered != nil && cluster.podsErr == nil {
+			out.Pods = new(cluster.pods[out.Name])
 		}
 	}
 	if !joined.Related {

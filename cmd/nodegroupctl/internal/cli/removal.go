@@ -57,7 +57,7 @@ func (r *removal) check(a *app, verb string, dryRun bool) error {
 	case r.force && r.noDrain:
 		return usagef("--force is for a drain, and cannot go with --no-drain")
 	case !r.yes && !dryRun && !a.interactive:
-		return usagef("there is no terminal to ask on: add --yes to %s, or --dry-run to see what would go", verb)
+		return usagef("there is no terminal to ask on: add --yes to %s, or --dry-run to see what would happen", verb)
 	}
 	return nil
 }
@@ -71,7 +71,8 @@ func (a *app) prepare(ctx context.Context, r *removal, args []string, gone func(
 	if err != nil {
 		return err
 	}
-	fleet := inventory.Fleet{Client: r.group.client, Machines: machines}
+	// Another cloud's Nodes do not show that this is the group's cluster.
+	fleet := inventory.Fleet{Client: r.group.cloud, Machines: machines}
 	if r.view, err = a.viewCluster(ctx, fleet); err != nil {
 		if !r.noDrain {
 			return advise(err, "To go on without a drain, add --no-drain. To do without the cluster, add --no-cluster.")
@@ -86,8 +87,13 @@ func (a *app) prepare(ctx context.Context, r *removal, args []string, gone func(
 	if err := a.checkDrain(r); err != nil || r.view.cluster == nil || r.noDrain && !r.view.Related {
 		return err
 	}
+	r.drainer, err = a.newDrainer(r, r.group.cloud)
+	return err
+}
+
+func (a *app) newDrainer(r *removal, client nodegroup.NodeGroupClient) (*drain.Drainer, error) {
 	var joining sync.Map
-	r.drainer, err = drain.New(r.view.cluster, r.group.client, drain.Options{
+	return drain.New(r.view.cluster, client, drain.Options{
 		Force: r.force, Timeout: r.drainTimeout, Progress: a.showRemaining,
 		Joining: func(machine nodegroup.Node) {
 			if _, said := joining.LoadOrStore(machine.ID, true); !said {
@@ -95,16 +101,20 @@ func (a *app) prepare(ctx context.Context, r *removal, args []string, gone func(
 			}
 		},
 	})
-	return err
 }
 
-func (a *app) viewCluster(ctx context.Context, fleet inventory.Fleet) (view groupView, err error) {
-	if view.cluster, err = journal.Cluster(a.clusterOptions(a.clouds)); err != nil {
-		return view, err
+func (a *app) viewCluster(ctx context.Context, fleet inventory.Fleet) (groupView, error) {
+	cluster, err := journal.Cluster(a.clusterOptions(a.clouds))
+	if err != nil {
+		return groupView{}, err
 	}
-	if view.cluster != nil {
-		defer a.errOut.Progress(screen.Plain.Of("Reading the cluster's Nodes")).Stop()
-		reader, err := inventory.NewReader(view.cluster)
+	defer a.errOut.Progress(screen.Plain.Of("Reading the cluster's Nodes")).Stop()
+	return readView(ctx, cluster, fleet)
+}
+
+func readView(ctx context.Context, cluster *rest.Config, fleet inventory.Fleet) (view groupView, err error) {
+	if view.cluster = cluster; cluster != nil {
+		reader, err := inventory.NewReader(cluster)
 		if err != nil {
 			return view, err
 		}
@@ -116,24 +126,22 @@ func (a *app) viewCluster(ctx context.Context, fleet inventory.Fleet) (view grou
 	return view, err
 }
 
-// checkDrain says which running machines will not be drained, or refuses them.
+// checkDrain refuses the machines whose pods a drain could miss, and says which will not be drained.
 func (a *app) checkDrain(r *removal) error {
-	running := slices.DeleteFunc(slices.Clone(r.view.Machines), func(m inventory.Machine) bool {
-		return m.State != nodegroup.StateRunning || !slices.ContainsFunc(r.nodes, func(n nodegroup.Node) bool { return n.ID == m.ID })
-	})
-	if r.noDrain || len(running) == 0 {
-		return nil
-	}
-	if r.view.cluster == nil {
-		a.warnf("there is no cluster, so nothing is drained")
-		return nil
-	}
-	for _, machine := range running {
+	for _, machine := range r.view.Machines {
+		if r.noDrain || !slices.ContainsFunc(r.nodes, func(n nodegroup.Node) bool { return n.ID == machine.ID }) {
+			continue
+		}
+		running := machine.State == nodegroup.StateRunning
+		if running && r.view.cluster == nil {
+			a.warnf("there is no cluster, so nothing is drained")
+			return nil
+		}
 		if err := r.view.CheckDrain(machine); err != nil {
 			err = advise(err, "The cluster is %s. Name another with --context,", r.view.cluster.Host)
 			return advise(err, "or drain with kubectl and then add --no-drain.")
 		}
-		if machine.Registered == nil {
+		if running && machine.Registered == nil {
 			a.warnf("%s has no Node in the cluster, so it is not drained", nameOf(machine.Node))
 		}
 	}
@@ -145,17 +153,14 @@ func (a *app) previewPods(ctx context.Context, r *removal) error {
 	if !r.drains() {
 		return nil
 	}
-	r.pods = map[string][]drain.Pod{}
-	var rows [][]screen.Span
-	var refusals []error
+	staying := slices.DeleteFunc(slices.Clone(r.nodes), func(n nodegroup.Node) bool { return n.State == nodegroup.StateDeleting })
 	progress := a.errOut.Progress(screen.Plain.Of("Reading the pods"))
-	for _, node := range r.nodes {
-		if node.State == nodegroup.StateDeleting {
-			continue
-		}
-		pods, err := r.drainer.Pods(ctx, node)
-		r.pods[node.ID], refusals = pods, append(refusals, err)
-		for _, pod := range pods {
+	pods, err := r.drainer.PodsOfAll(ctx, staying)
+	progress.Stop()
+	r.pods = pods
+	var rows [][]screen.Span
+	for _, node := range staying {
+		for _, pod := range pods[node.ID] {
 			var note string
 			if pod.NoController {
 				note = "no controller"
@@ -163,11 +168,10 @@ func (a *app) previewPods(ctx context.Context, r *removal) error {
 			rows = append(rows, []screen.Span{screen.Strong.Of(nameOf(node)), screen.Plain.Of(pod.String()), screen.Warn.Of(note)})
 		}
 	}
-	progress.Stop()
 	if a.errOut.Table([]string{"NODE", "POD TO EVICT", "NOTE"}, rows); len(rows) > 0 {
 		a.errOut.Line()
 	}
-	return r.explain(errors.Join(refusals...))
+	return r.explain(err)
 }
 
 // explain adds the flag that would help to the error of a drain.

@@ -89,7 +89,7 @@ func (a *app) prepareReplacement(ctx context.Context, r *replacement, args []str
 	if err := a.previewPods(ctx, &r.removal); err != nil || r.dryRun || r.yes {
 		return err
 	}
-	return a.confirm(ctx, r.nodes, fmt.Sprintf("Replace %s of %s on %s?", count(len(r.nodes), "node"), r.group.Name, r.group.Cloud))
+	return a.confirm(ctx, &r.removal, fmt.Sprintf("Replace %s of %s on %s?", count(len(r.nodes), "node"), r.group.Name, r.group.Cloud))
 }
 
 // checkCloud is a dry run of the deletions, and of the first orders.

@@ -112,8 +112,8 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Look", a.groupsCommand(), a.nodesCommand(), a.templateCommand(), a.watchCommand(), a.doctorCommand())
-	section("Change", a.resizeCommand(), a.deleteCommand(), a.replaceCommand(), serve.Command(a.configSource, &a.cluster))
+	section("Look", a.groupsCommand(), a.nodesCommand(), a.templateCommand(), a.costCommand(), a.historyCommand(), a.watchCommand(), a.doctorCommand())
+	section("Change", a.resizeCommand(), a.deleteCommand(), a.replaceCommand(), a.acquireCommand(), serve.Command(a.configSource, &a.cluster))
 	section("Try with no account", a.demoCommand(), a.simulateCommand())
 	root.AddCommand(a.versionCommand())
 	return root

@@ -17,7 +17,8 @@ import (
 // subject is the group that a command is about.
 type subject struct {
 	nodegroup.Group
-	client config.Client
+	// client has every cloud in which the name was looked for, and cloud only the group's own.
+	client, cloud config.Client
 	// source, cluster and arg are how the user named it.
 	source  config.Source
 	cluster cluster.Flags
@@ -65,15 +66,13 @@ func (a *app) find(ctx context.Context, name string, access access, opts ...node
 	if len(clouds) == 0 {
 		return subject{}, failf(exitNotFound, "no group %q: it lacks its cloud's prefix, which 'nodegroupctl groups' shows", name)
 	}
-	selector, err := a.selectJournal(clouds, access)
-	if err != nil {
-		return subject{}, err
-	}
-	client, err := a.join(clouds, selector, opts)
+	connected, err := a.connect(clouds, access, opts...)
 	if err != nil {
 		return subject{}, err
 	}
 	defer a.errOut.Progress(screen.Plain.Of("Reading the cloud and the journal")).Stop()
-	group, err := client.Group(ctx, name)
-	return subject{group, client, a.source, a.cluster, name}, err
+	group, err := connected.client.Group(ctx, name)
+	found := connected.subject(group.ID)
+	found.Group, found.arg = group, name
+	return found, err
 }
