@@ -7,8 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/nodegroupkit/nodegroupkit/internal/lenient"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/transport"
 )
 
 // The annotations of the Cluster Autoscaler's provider, in a pool's
@@ -49,13 +52,16 @@ func (d *driver) newPool(cluster *cluster, index int, machines []machine) *pool 
 func (p *pool) quantity() int { return p.spec.Quantity.n }
 
 func (p *pool) Read(ctx context.Context) (nodegroup.Reading, error) {
-	// This comes first, so that the Machines are as fresh as can be when a write leaves.
-	pause, err := p.api.pauseOf(ctx, p.spec.Name)
-	if err != nil {
-		return nodegroup.Reading{}, err
+	var pause string
+	var fresh *pool
+	reads, together := errgroup.WithContext(ctx)
+	if !transport.IsPolling(ctx) {
+		// One after the other, so that the Machines are as fresh as can be when a write leaves.
+		reads.SetLimit(1)
 	}
-	fresh, err := p.reread(ctx)
-	if err != nil {
+	reads.Go(func() (err error) { pause, err = p.api.pauseOf(together, p.spec.Name); return err })
+	reads.Go(func() (err error) { fresh, err = p.reread(together); return err })
+	if err := reads.Wait(); err != nil {
 		return nodegroup.Reading{}, err
 	}
 	fresh.deploymentPause = pause
