@@ -21,8 +21,9 @@ const (
 type forgotten struct {
 	// asked holds the IDs of the orders, and of single nodes, that the autoscaler has asked for.
 	asked map[string]bool
-	// toRecall holds the IDs of the others, in the loops in which their group goes first. The
-	// group can then grow by just that many, and doing so buys nothing.
+	// toRecall holds the IDs of the others, in the loops in which their group goes first. They are
+	// then left out of the target: a group that lacks many nodes for no known reason would count
+	// as unhealthy, and not be asked. It can grow by just that many, which buys nothing.
 	toRecall []string
 }
 
@@ -46,6 +47,12 @@ func (a *Adapter) awaited(g *group, node nodegroup.Node) bool {
 	// Before the first lookups, a machine that runs may be a Node already.
 	runsUnseen := node.State == nodegroup.StateRunning && isYoung(node) && a.loop > 0 && !a.mayBeNode(node)
 	return !g.hidden[node.ID] && (onItsWay(node) || runsUnseen)
+}
+
+// upcoming reports whether the autoscaler may be waiting for the node. A new Node may still be
+// starting, or wait for its GPU's driver. a.mu is held.
+func (a *Adapter) upcoming(g *group, node nodegroup.Node) bool {
+	return a.awaited(g, node) || a.joinedWithin(node, startupTime)
 }
 
 // unasked returns the IDs of those of the group's nodes that count, and that the autoscaler has
@@ -77,7 +84,7 @@ func (a *Adapter) countUnasked(g *group, n int) int {
 	ids := g.toRecall
 	if len(ids) > 0 {
 		// It grows one group in a loop, and may have forgotten more.
-		a.recallUntil = a.loop + recallLoops
+		g.toRecall, a.recallUntil = nil, a.loop+recallLoops
 	} else {
 		ids = g.unasked(func(node nodegroup.Node) bool { return a.awaited(g, node) })
 		ids = ids[:min(n, len(ids))]
@@ -94,8 +101,7 @@ func (a *Adapter) countUnasked(g *group, n int) int {
 func (a *Adapter) recall() (some bool) {
 	for _, g := range a.groups {
 		if g.toRecall = nil; a.loop <= a.recallUntil && g.seen.CannotGrow == "" {
-			// A new Node may still be starting, or wait for its GPU's driver.
-			g.toRecall = g.unasked(func(node nodegroup.Node) bool { return a.awaited(g, node) || a.joinedWithin(node, startupTime) })
+			g.toRecall = g.unasked(func(node nodegroup.Node) bool { return a.upcoming(g, node) })
 		}
 		some = some || len(g.toRecall) > 0
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
 )
@@ -32,8 +33,8 @@ type group struct {
 	// seen is the group in the latest snapshot that had it, and running counts its running nodes.
 	seen    *nodegroup.GroupSnapshot
 	running int
-	// young holds the nodes that were young when seen was taken in.
-	young []nodegroup.Node
+	// young holds the nodes that were young when seen was taken in, and failed those that had failed.
+	young, failed []nodegroup.Node
 	// byID finds the nodes of seen. It is built when it is first needed.
 	byID map[string]*nodegroup.Node
 
@@ -45,19 +46,24 @@ type group struct {
 	orders
 	forgotten
 	shortage
+	backOff
 	withdrawal
 	model
 }
 
 func (g *group) see(seen *nodegroup.GroupSnapshot) {
 	g.name.Store(seen.Name)
-	g.seen, g.running, g.young, g.byID = seen, 0, nil, nil
+	g.seen, g.running, g.young, g.failed, g.byID = seen, 0, nil, nil, nil
 	for i := range seen.Nodes {
 		if isYoung(seen.Nodes[i]) {
 			g.young = append(g.young, seen.Nodes[i])
 		}
-		if seen.Nodes[i].State == nodegroup.StateRunning {
+		switch seen.Nodes[i].State {
+		case nodegroup.StateRunning:
 			g.running++
+		case nodegroup.StateFailed:
+			g.failed = append(g.failed, seen.Nodes[i])
+		default:
 		}
 	}
 }
@@ -74,7 +80,9 @@ func (g *group) node(id string) *nodegroup.Node {
 	return g.byID[id]
 }
 
-func (g *group) target() int { return max(0, g.seen.TargetSize-len(g.hidden)) + len(g.refused) }
+func (g *group) target() int {
+	return max(0, g.seen.TargetSize-len(g.hidden)-len(g.toRecall)) + len(g.refused)
+}
 
 // Refresh begins a loop of the autoscaler. It fails only if no cloud has ever
 // answered: otherwise the groups that cannot be read stay as they were last seen.
@@ -187,6 +195,7 @@ func (a *Adapter) update(g *group) {
 // describe works out what the autoscaler is told of g. a.mu is held.
 func (a *Adapter) describe(g *group) {
 	a.reviewHidden(g)
+	a.reviewBackOff(g)
 	seen, target := g.seen, g.target()
 	cannotGrow, cannotShrink := seen.CannotGrow, seen.CannotShrink
 	if a.stale(seen.Group) {
@@ -195,11 +204,7 @@ func (a *Adapter) describe(g *group) {
 	}
 
 	g.frozen = cannotGrow != "" && cannotShrink != ""
-	if a.recalling && len(g.toRecall) == 0 {
-		cannotGrow = cmp.Or(cannotGrow, "groups with nodes on their way go first")
-	} else if g.passedOver && !a.recalling {
-		cannotGrow = cmp.Or(cannotGrow, "it has lately been sold out, so other groups go first")
-	}
+	cannotGrow = cmp.Or(cannotGrow, a.whyOthersGoFirst(g))
 	if a.optionsMayLapse(g) {
 		cannotShrink = cmp.Or(cannotShrink, "its own options do not hold while a node joins")
 	}
@@ -228,6 +233,20 @@ func (a *Adapter) describe(g *group) {
 		debug += "; cannot grow: " + cannotGrow
 	}
 	g.told = Group{ID: g.knownAs, MinSize: minSize, MaxSize: maxSize, Debug: debug}
+}
+
+// whyOthersGoFirst says why a group that could grow is not to, in this loop. a.mu is held.
+func (a *Adapter) whyOthersGoFirst(g *group) string {
+	switch {
+	case len(g.toRecall) > 0:
+	case a.recalling:
+		return "groups with nodes on their way go first"
+	case time.Now().Before(g.backedOffUntil):
+		return "it has failed to get some nodes, and others are on their way"
+	case g.passedOver:
+		return "it has lately been sold out, so other groups go first"
+	}
+	return ""
 }
 
 // ensureListed notes a call, and lists the groups if it is the first.

@@ -91,11 +91,9 @@ func TestTheMinimumIsRaisedByNodesThatDoNotRun(t *testing.T) {
 		bubble(t, strconv.Itoa(minimum), func(t *testing.T) {
 			cloud, client := newOddCloud(t,
 				machine("a", "a", nodegroup.StateRunning), machine("b", "b", nodegroup.StateRunning), machine("c", "c", nodegroup.StateRunning),
-				machine("d", "d", nodegroup.StateCreating), machine("e", "e", nodegroup.StateFailed))
+				machine("d", "d", nodegroup.StateFailed), machine("e", "e", nodegroup.StateFailed))
 			cloud.set(func(c *oddCloud) { c.reading.MinSize = minimum })
 			c := start(t, client)
-			// In the first loops the group can grow only by the node on its way.
-			c.run(time.Minute)
 			assert.Equal(t, [2]int{want, 10}, c.bounds()["pool"])
 
 			running := []*corev1.Node{kubeNode("a", "a"), kubeNode("b", "b"), kubeNode("c", "c")}

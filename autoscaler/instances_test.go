@@ -99,7 +99,8 @@ func TestFailures(t *testing.T) {
 	bubble(t, "have a class and a code", func(t *testing.T) {
 		quota, other := machine("q", "", nodegroup.StateFailed), machine("o", "", nodegroup.StateFailed)
 		quota.Failure = nodegroup.Failure{Reason: nodegroup.ReasonQuota, Code: "Ecs.0113", Message: "too many"}
-		_, client := newOddCloud(t, quota, other, machine("d", "", nodegroup.StateDeleting))
+		cloud, client := newOddCloud(t, quota, other, machine("d", "", nodegroup.StateDeleting))
+		cloud.set(func(c *oddCloud) { c.reading.TargetSize = 2 })
 		instances := start(t, client).instances("pool")
 		assert.Equal(t, &autoscaler.InstanceError{Class: 1, Code: "QUOTA_EXCEEDED", Message: "Ecs.0113: too many"}, instances[0].Error)
 		assert.Equal(t, &autoscaler.InstanceError{Class: 99, Code: "CREATION_FAILED", Message: "other"}, instances[1].Error)

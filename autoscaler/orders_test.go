@@ -67,7 +67,8 @@ func TestNodesOnTheirWayAreNotBoughtAgain(t *testing.T) {
 		for _, asksAgain := range []bool{true, false} {
 			c.Restarted()
 			c.refresh()
-			assert.Equal(t, map[string][2]int{"pool": {0, 6}, "other": {0, 0}}, c.bounds())
+			assert.Equal(t, map[string][2]int{"pool": {0, 3}, "other": {0, 0}}, c.bounds())
+			assert.Zero(t, c.target("pool"), "a group that lacks nodes for no known reason would count as unhealthy")
 			if asksAgain {
 				assert.Equal(t, 3, grow(c, 3))
 			} else {
@@ -89,14 +90,14 @@ func TestNodesOnTheirWayAreNotBoughtAgain(t *testing.T) {
 	bubble(t, "a group that goes first can buy nothing", func(t *testing.T) {
 		cloud, client := fakeCloud(t, fake.Config{BootTime: time.Hour, Groups: []fake.Group{{Name: "pool", MaxSize: 20}, {Name: "other", MaxSize: 5}}})
 		require.NoError(t, cloud.SetTarget("pool", 1))
-		assert.Equal(t, map[string][2]int{"pool": {0, 2}, "other": {0, 0}}, start(t, client).bounds())
+		assert.Equal(t, map[string][2]int{"pool": {0, 1}, "other": {0, 0}}, start(t, client).bounds())
 	})
 	bubble(t, "nor does it if its machines turn out to be Nodes", func(t *testing.T) {
 		cloud, client := fakeCloud(t, fake.Config{Groups: []fake.Group{{Name: "pool", MaxSize: 3}, {Name: "other", MaxSize: 5}}})
 		require.NoError(t, cloud.SetTarget("pool", 3))
 		time.Sleep(time.Minute)
 		c := start(t, client)
-		assert.Equal(t, map[string][2]int{"pool": {0, 6}, "other": {0, 0}}, c.bounds())
+		assert.Equal(t, map[string][2]int{"pool": {0, 3}, "other": {0, 0}}, c.bounds())
 		for _, instance := range c.instances("pool") {
 			c.groupOf(nodeOf(instance))
 		}

@@ -16,7 +16,8 @@ import (
 // them, and fails them if it does not.
 //
 // It also succeeds if the cloud refuses for stock or quota. The missing nodes are then failed
-// instances, which the autoscaler acts on at once.
+// instances, which the autoscaler acts on at once. And it succeeds after any failure while the
+// group has other nodes on their way: the group then cannot grow for five minutes.
 func (a *Adapter) IncreaseSize(ctx context.Context, group string, delta int) error {
 	if delta <= 0 {
 		return nodegroup.Errorf(nodegroup.ErrInvalid, "an increase must be above 0, not %d", delta)
@@ -27,21 +28,28 @@ func (a *Adapter) IncreaseSize(ctx context.Context, group string, delta int) err
 	}
 	delta -= a.countUnasked(g, delta)
 	slots := a.takeBack(ctx, g, delta)
-	if delta -= len(slots); delta == 0 {
+	if len(slots) == delta {
 		return nil
 	}
-	resized, err := a.client.Resize(ctx, g.id, nodegroup.By(delta))
+	resized, err := a.client.Resize(ctx, g.id, nodegroup.By(delta-len(slots)))
 	a.noteOrder(g, resized.Order)
 	if errors.Is(err, nodegroup.ErrOutcomeUnknown) {
 		a.log.Warn("an increase may have been applied, and is counted until the cloud shows", "group", g.id, "groupName", g.name.Load(), "error", err)
 		return nil
 	}
+	if err == nil {
+		return nil
+	}
+	if len(slots) > 0 {
+		a.withdraw(g, slots)
+	}
+	if a.backOffQuietly(g) {
+		a.log.Warn("an increase has failed, and the group stands back", "group", g.id, "groupName", g.name.Load(), "error", err)
+		return nil
+	}
 	if failure, is := shortageIn(err); is {
 		a.showRefused(g, delta-max(0, resized.To-resized.From), failure)
 		return nil
-	}
-	if err != nil && len(slots) > 0 {
-		a.withdraw(g, slots)
 	}
 	return err
 }

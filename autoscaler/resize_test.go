@@ -207,6 +207,7 @@ func TestDecreaseTargetSize(t *testing.T) {
 		ordered.NeverBooted = true
 		cloud, client := newOddCloud(t, ordered, machine("booting", "server", nodegroup.StateCreating))
 		c := start(t, client)
+		c.run(time.Minute)
 		require.NoError(t, c.DecreaseTargetSize(t.Context(), "pool", -2))
 		_, removed := cloud.state()
 		assert.Equal(t, []string{"ordered"}, removed)
@@ -221,12 +222,11 @@ func TestDecreaseTargetSize(t *testing.T) {
 		require.Len(t, removed, 1)
 		assert.NotEqual(t, "booting", removed[0])
 	})
-	bubble(t, "gives up a failed node before a slot that may yet fill", func(t *testing.T) {
+	bubble(t, "is not needed for a failed node beside a slot that may yet fill", func(t *testing.T) {
 		cloud, client := newOddCloud(t, machine("failed", "", nodegroup.StateFailed))
 		cloud.set(func(c *oddCloud) { c.reading.TargetSize = 2 })
 		c := start(t, client)
-		require.NoError(t, c.DecreaseTargetSize(t.Context(), "pool", -1))
-		time.Sleep(time.Second)
+		c.run(time.Minute)
 		_, removed := cloud.state()
 		assert.Equal(t, []string{"failed"}, removed)
 		assert.Equal(t, 1, c.target("pool"))

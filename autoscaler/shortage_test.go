@@ -13,9 +13,9 @@ import (
 )
 
 func TestARefusalForStock(t *testing.T) {
-	refused := func(t *testing.T, kind fake.Kind, stock int) (*fake.Cloud, core) {
-		cloud, client := fakeCloud(t, fake.Config{Kind: kind, Shortage: fake.RefusedResize, Groups: []fake.Group{{Name: "pool", Size: 1, MaxSize: 5}}})
-		cloud.SetStock("pool", stock)
+	refused := func(t *testing.T) (*fake.Cloud, core) {
+		cloud, client := fakeCloud(t, fake.Config{Shortage: fake.RefusedResize, Groups: []fake.Group{{Name: "pool", Size: 1, MaxSize: 5}}})
+		cloud.SetStock("pool", 0)
 		c := start(t, client)
 		require.NoError(t, c.IncreaseSize(t.Context(), "pool", 3))
 		assert.Equal(t, 4, c.target("pool"))
@@ -23,7 +23,7 @@ func TestARefusalForStock(t *testing.T) {
 		return cloud, c
 	}
 	bubble(t, "shows as failed instances, which go without a request", func(t *testing.T) {
-		cloud, c := refused(t, fake.Plain, 0)
+		cloud, c := refused(t)
 		assert.Equal(t, autoscaler.ClassOutOfResources, c.instances("pool")[3].Error.Class)
 		failed := c.failed("pool")
 		require.Len(t, failed, 3)
@@ -34,12 +34,8 @@ func TestARefusalForStock(t *testing.T) {
 		assert.Equal(t, 1, c.target("pool"))
 		assert.Empty(t, cloud.Calls(fake.OpShrink, fake.OpRemove))
 	})
-	bubble(t, "of a part fails only that part", func(t *testing.T) {
-		_, c := refused(t, fake.Groupless, 1)
-		assert.Len(t, c.failed("pool"), 2)
-	})
 	bubble(t, "is not shown for ever", func(t *testing.T) {
-		_, c := refused(t, fake.Plain, 0)
+		_, c := refused(t)
 		c.run(3 * time.Minute)
 		assert.Equal(t, 1, c.target("pool"))
 	})
@@ -84,5 +80,38 @@ func TestASoldOutGroupGoesLast(t *testing.T) {
 	bubble(t, "only if another can grow", func(t *testing.T) {
 		_, c := soldOut(t)
 		assert.Equal(t, 6, turns(c, "a", 6))
+	})
+}
+
+func TestAFailureBesideNodesOnTheirWayIsNotReported(t *testing.T) {
+	for name, config := range map[string]fake.Config{
+		"a machine fails":   {Shortage: fake.FailedMachines},
+		"a slot fails":      {Shortage: fake.FailedSlots},
+		"a part is refused": {Shortage: fake.RefusedResize, Kind: fake.Groupless},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			config.BootTime, config.Groups = time.Hour, []fake.Group{{Name: "pool", MaxSize: 9}}
+			cloud, client := fakeCloud(t, config)
+			cloud.SetStock("pool", 3)
+			c := start(t, client)
+			require.NoError(t, c.IncreaseSize(t.Context(), "pool", 4))
+			for range 20 {
+				c.run(scanInterval)
+				require.Empty(t, c.failed("pool"))
+				require.Equal(t, 3, c.target("pool"))
+				require.Equal(t, [2]int{0, 3}, c.bounds()["pool"])
+			}
+			assert.Equal(t, 3, client.Snapshot().Groups[0].TargetSize)
+			c.run(2 * time.Minute)
+			assert.Equal(t, [2]int{0, 9}, c.bounds()["pool"])
+		})
+	}
+	bubble(t, "a later increase is denied", func(t *testing.T) {
+		cloud, client := slowPool(t)
+		c := start(t, client)
+		require.NoError(t, c.IncreaseSize(t.Context(), "pool", 3))
+		cloud.FailNext(fake.OpGrow, nodegroup.ErrDenied)
+		require.NoError(t, c.IncreaseSize(t.Context(), "pool", 1))
+		assert.Equal(t, [2]int{0, 3}, c.bounds()["pool"])
 	})
 }

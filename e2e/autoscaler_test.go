@@ -61,6 +61,7 @@ func TestAutoscaler(t *testing.T) {
 	run("once/exoscale-restart", testRestartWithPoolsFoundThroughNodes)
 	run("once/restart-in-outage", testRestartWhileACloudIsDown)
 	run("once/autoscaler-restart", testRestartOfTheAutoscaler)
+	run("once/partial-stock", testPartOfAnOrderFails)
 	run("once/late-gpu-label", testLateGPULabel)
 	run("once/own-options", testOwnOptionsAndASlowNode)
 	run("strange-node", testStrangeNode)

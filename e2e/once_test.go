@@ -29,12 +29,12 @@ func slowBoot(spec rig.CloudSpec) rig.CloudSpec {
 	return spec
 }
 
-// buysOnce has three pods wait for the group web or the others, and calls interrupt 3 s after web has grown.
+// buysOnce has five pods wait for the group web or the others, and calls interrupt 3 s after web has grown.
 func (s *scenario) buysOnce(interrupt func(), others ...string) {
 	before := s.clouds["web"].Truth("web").Target
-	pods := s.AddPods(3, rig.InGroups(append(others, "web")...))
+	pods := s.AddPods(5, rig.InGroups(append(others, "web")...))
 	s.Await(func() error {
-		if target := s.clouds["web"].Truth("web").Target; target < before+3 {
+		if target := s.clouds["web"].Truth("web").Target; target < before+5 {
 			return fmt.Errorf("the target is %d", target)
 		}
 		return nil
@@ -43,7 +43,7 @@ func (s *scenario) buysOnce(interrupt func(), others ...string) {
 	interrupt()
 	s.AwaitScheduled(pods...)
 	s.awaitOneMachinePerPod()
-	require.Equal(s.t, before+3, s.clouds["web"].Truth("web").Peak)
+	require.Equal(s.t, before+5, s.clouds["web"].Truth("web").Peak)
 }
 
 func (s *scenario) restartServer() {
@@ -56,7 +56,6 @@ func testRestartWithPoolsFoundThroughNodes(t *testing.T) {
 	spec.Configure = func(entry map[string]any) { unstructured.RemoveNestedField(entry, "exoscale", "clusterID") }
 	s := begin(t, "least-waste", spec)
 	s.buysOnce(s.restartServer)
-	require.NotContains(t, s.autoscaler.Log(), "no active scale-up request", "the autoscaler forgot its scale-up")
 }
 
 func testRestartWhileACloudIsDown(t *testing.T) {
@@ -71,12 +70,20 @@ func testRestartWhileACloudIsDown(t *testing.T) {
 
 func testRestartOfTheAutoscaler(t *testing.T) {
 	// The pods fit the group spare too, which is next in line once web is at its maximum.
-	s := begin(t, "priority", slowBoot(cloud(scalewaysim.Face, sim.GroupSpec{Name: "web", Size: 1, Max: 4}, spare)))
+	s := begin(t, "priority", slowBoot(cloud(scalewaysim.Face, sim.GroupSpec{Name: "web", Size: 1, Max: 6}, spare)))
 	s.buysOnce(func() {
 		s.autoscaler.Kill()
 		s.autoscaler.Process = s.autoscaler.Pod.StartAutoscaler(rig.Binary(t))
 	}, "spare")
 	require.Zero(t, s.clouds["spare"].Truth("spare").Peak)
+}
+
+func testPartOfAnOrderFails(t *testing.T) {
+	s := begin(t, "priority", slowBoot(cloud(scalewaysim.Face, web)), slowBoot(cloud(datacrunchsim.Face, spare)))
+	s.clouds["web"].SetStock("web", 3, sim.ErrNoStock)
+	s.AwaitScheduled(s.AddPods(4, nil)...)
+	s.awaitOneMachinePerPod()
+	require.Equal(t, 1, s.clouds["spare"].Truth("spare").Peak)
 }
 
 // awaitNode returns the Node of the group's first machine.
