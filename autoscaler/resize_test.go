@@ -234,6 +234,7 @@ func TestDecreaseTargetSize(t *testing.T) {
 	bubble(t, "hides the slot beside a machine that hangs in deletion", func(t *testing.T) {
 		cloud, client := newOddCloud(t, machine("a", "a", nodegroup.StateRunning), machine("hung", "hung", nodegroup.StateDeleting))
 		c := start(t, client)
+		c.run(time.Minute)
 		require.Equal(t, 2, c.target("pool"))
 		require.NoError(t, c.DecreaseTargetSize(t.Context(), "pool", -1))
 		c.run(time.Minute)
