@@ -49,7 +49,7 @@ type Options struct {
 // kubeconfig's current cluster may be any. It has a cloud's entries if it has one of
 // them already, or if one of its Nodes has the provider ID of one of the cloud's
 // machines. While that cannot be told, Save fails: two journals for one group are as
-// bad as none.
+// bad as none. A group with no entry in the cluster begins with its local one.
 type Selector struct {
 	options Options
 	local   nodegroup.Journal
@@ -142,6 +142,9 @@ func (s *Selector) Load(ctx context.Context, key string) ([]byte, string, error)
 	s.mu.Unlock()
 	data, version, err := s.loadFromCluster(ctx, key)
 	switch inCluster := s.InCluster(cloudOf(key)); {
+	case inCluster && err == nil && version == "":
+		data, version = s.carryOver(ctx, key)
+		return data, version, nil
 	case inCluster && (err == nil || errors.Is(err, nodegroup.ErrInvalid)):
 		return data, version, err
 	case err == nil, s.options.ForReading:
@@ -151,6 +154,19 @@ func (s *Selector) Load(ctx context.Context, key string) ([]byte, string, error)
 	}
 	// A cluster that denies its journal may be a stranger's. Save finds that out.
 	return s.local.Load(ctx, key)
+}
+
+// carriedOver begins the version of an entry that is in the files, and is to be saved in the cluster.
+const carriedOver = "files:"
+
+// carryOver returns the local entry of a group that has none in the cluster. A cloud's first
+// machines are ordered before the cluster can be recognised, and their order must not be lost.
+func (s *Selector) carryOver(ctx context.Context, key string) (data []byte, version string) {
+	data, version, err := s.local.Load(ctx, key)
+	if err != nil || version == "" {
+		return nil, ""
+	}
+	return data, carriedOver + version
 }
 
 // loadFromCluster also notes that a cloud is the cluster's if the entry is there.
@@ -189,6 +205,9 @@ func (s *Selector) Save(ctx context.Context, key string, data []byte, version st
 		return "", s.advise(err)
 	} else if !inCluster {
 		return s.local.Save(ctx, key, data, version)
+	}
+	if strings.HasPrefix(version, carriedOver) {
+		version = ""
 	}
 	version, err := s.cluster.Save(ctx, key, data, version)
 	return version, s.advise(err)

@@ -185,3 +185,15 @@ func TestASilentClusterIsLeftOutOfReadsAndStopsWrites(t *testing.T) {
 	require.ErrorIs(t, err, nodegroup.ErrUnavailable)
 	require.ErrorContains(t, err, advice)
 }
+
+func TestALocalEntryIsCarriedIntoTheCluster(t *testing.T) {
+	u := newUser(t)
+	assert.Equal(t, "files", u.savesTo(u.selects(Options{}), key))
+	first, second := u.selects(Options{Context: "test"}), u.selects(Options{Context: "test"})
+	data, version := journaltest.Load(t, first, key)
+	assert.Equal(t, string(empty), data)
+
+	assert.Equal(t, "cluster", u.savesTo(second, key))
+	_, err := first.Save(t.Context(), key, empty, version)
+	require.ErrorIs(t, err, nodegroup.ErrConflict)
+}

@@ -150,7 +150,6 @@ func (p *purchase) explainRefusal(err error) error {
 func (a *app) findCluster(p *purchase) (err error) {
 	p.view.cluster, err = journal.Cluster(a.clusterOptions(a.clouds))
 	if p.view.cluster != nil {
-		a.warnOfLocalKey(p)
 	}
 	switch {
 	case p.noDrain:
@@ -163,21 +162,4 @@ func (a *app) findCluster(p *purchase) (err error) {
 		a.warnf("there is no cluster, so a node that is taken back is not drained")
 	}
 	return err
-}
-
-// warnOfLocalKey is for a cloud with no machine by which to recognise the cluster. Its journal
-// begins in files, and moves to the cluster, without the key, once a machine has joined.
-func (a *app) warnOfLocalKey(p *purchase) {
-	for _, choice := range p.result.Plan.Choices {
-		cloud := p.clouds.subject(choice.Group).Cloud
-		hasMachines := slices.ContainsFunc(p.clouds.client.Snapshot().Groups, func(g *nodegroup.GroupSnapshot) bool {
-			return g.Cloud == cloud && len(g.Nodes) > 0
-		})
-		if !hasMachines && !p.clouds.journal.InCluster(cloud) {
-			a.warnf("%s has no machine yet, so the key goes in local files.", cloud)
-			a.errOut.Linef("If its machines join the current cluster, a later run may not find the key,")
-			a.errOut.Linef("and buy again. Name the cluster with --context, or add --no-cluster.")
-			return
-		}
-	}
 }

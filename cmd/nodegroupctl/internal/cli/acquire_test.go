@@ -10,10 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodegroupkit/nodegroupkit/internal/journaltest"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
-	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 )
 
@@ -144,24 +142,6 @@ func TestAcquireComparesNoCurrenciesWithoutARate(t *testing.T) {
 		w.preamble = "currency: EUR\nrates: {USD: 0.1}\n"
 		w.do("acquire 2 --gpus 1 --dry-run -o wide").exits(exitOK).prints(`^z/gpu +1H100.* EUR/h`, `would cost [0-9.]+ to [0-9.]+ EUR`)
 	})
-}
-
-func TestAcquireWarnsOfAKeyThatTheClusterWillNotHave(t *testing.T) {
-	onScaleway(t, func(t *testing.T, w *world) {
-		w.cluster = emptyCluster{}
-		t.Setenv("KUBECONFIG", (&journaltest.APIServer{URL: "http://127.0.0.1:1"}).Kubeconfig(t))
-		file := writeFile(t, strings.Replace(faces.ConfigFile(w.entries...), "ignoreEnvironment: true\n", "", 1))
-		w.do("acquire 1 --dry-run --config "+file).exits(exitOK, "the key goes in local files", "--context")
-		require.Empty(t, w.do("acquire 1 --dry-run --context test --config "+file).exits(exitOK).stderr)
-	}, sim.GroupSpec{Name: "workers", Max: 1})
-}
-
-// emptyCluster has nothing that it is asked for.
-type emptyCluster struct{}
-
-func (emptyCluster) RoundTrip(*http.Request) (*http.Response, error) {
-	body := `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"NotFound","code":404}`
-	return &http.Response{StatusCode: http.StatusNotFound, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(body))}, nil
 }
 
 func TestAcquireWithACloudDownNeedsTheGroupsNamed(t *testing.T) {
