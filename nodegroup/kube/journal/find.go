@@ -42,6 +42,10 @@ func loaderOf(options Options) clientcmd.ClientConfig {
 
 func findConfig(options Options) (_ *rest.Config, inPod bool, _ error) {
 	loader := loaderOf(options)
+	if (options.Kubeconfig != "" || options.Context != "") && namesNoServer(loader, options.Context) {
+		// The loader would fall back to the pod's own cluster, which is not the one that was named.
+		return nil, false, nodegroup.Errorf(nodegroup.ErrInvalid, "the kubeconfig names no cluster: no context is current, or it has no server")
+	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, false, nil
@@ -56,4 +60,12 @@ func findConfig(options Options) (_ *rest.Config, inPod bool, _ error) {
 	// With no context, the configuration can only have come from the pod.
 	files, _ := loader.RawConfig() // It has loaded once already.
 	return config, options.Context == "" && files.CurrentContext == "", nil
+}
+
+func namesNoServer(loader clientcmd.ClientConfig, context string) bool {
+	files, err := loader.RawConfig()
+	if err == nil {
+		_, err = clientcmd.NewNonInteractiveClientConfig(files, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	}
+	return clientcmd.IsEmptyConfig(err)
 }

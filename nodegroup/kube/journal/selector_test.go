@@ -197,3 +197,16 @@ func TestALocalEntryIsCarriedIntoTheCluster(t *testing.T) {
 	_, err := first.Save(t.Context(), key, empty, version)
 	require.ErrorIs(t, err, nodegroup.ErrConflict)
 }
+
+// In a pod, client-go would take the pod's own cluster for it.
+func TestANamedKubeconfigWithNoServerIsRefused(t *testing.T) {
+	options := Options{Kubeconfig: newUser(t).Kubeconfig(t)}
+	for _, content := range []string{"", "current-context: a\ncontexts: [{name: a, context: {cluster: missing}}]"} {
+		require.NoError(t, os.WriteFile(options.Kubeconfig, []byte(content), 0o600))
+		_, err := Cluster(options)
+		require.ErrorIs(t, err, nodegroup.ErrInvalid)
+		require.ErrorContains(t, err, "names no cluster")
+		_, err = Select(options)
+		require.ErrorContains(t, err, "names no cluster")
+	}
+}
