@@ -126,13 +126,20 @@ func (a *app) preparePurchase(ctx context.Context, p *purchase) error {
 	if plan.Room < plan.Missing {
 		a.warnf("the groups that fit have room for only %d of %s", plan.Room, count(plan.Missing, "node"))
 	}
-	if p.need.AllOrNothing && len(plan.Nodes) > 0 && plan.Missing > 0 {
+	// A node that is still on its way may fail. Another is then bought, or all are taken back.
+	met := p.awaited() == 0
+	if p.need.AllOrNothing && len(plan.Nodes) > 0 && !met {
 		a.warnf("after a failure or Ctrl-C, the key's %s will go too", count(len(plan.Nodes), "earlier node"))
 	}
-	if err := a.findCluster(p); err != nil || p.dryRun || p.yes || plan.Missing+len(plan.Unwanted) == 0 {
+	if err := a.findCluster(p); err != nil || p.dryRun || p.yes || met && len(plan.Unwanted) == 0 {
 		return err
 	}
 	return a.ask(ctx, p.question())
+}
+
+// awaited is how many of the wanted nodes do not run yet, ordered or not.
+func (p *purchase) awaited() int {
+	return p.need.Nodes - countStates(p.result.Plan.Nodes)[nodegroup.StateRunning]
 }
 
 func (p *purchase) explainRefusal(err error) error {
@@ -149,8 +156,6 @@ func (p *purchase) explainRefusal(err error) error {
 // findCluster prepares the drain of what is taken back. It sends nothing.
 func (a *app) findCluster(p *purchase) (err error) {
 	p.view.cluster, err = journal.Cluster(a.clusterOptions(a.clouds))
-	if p.view.cluster != nil {
-	}
 	switch {
 	case p.noDrain:
 		return nil

@@ -2,16 +2,20 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/journaltest"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/datacrunchsim"
+	"github.com/nodegroupkit/nodegroupkit/internal/sim/faces"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 )
 
@@ -150,5 +154,45 @@ func TestAcquireWithACloudDownNeedsTheGroupsNamed(t *testing.T) {
 		w.do("acquire 1 --key k --yes").exits(exitTryAgain, "--group")
 		w.wroteNothing()
 		w.do("acquire 1 --key k --yes --group " + w.Truth("workers").ID).exits(exitOK)
+	})
+}
+
+func TestAcquireAsksWhileANodeIsOnItsWay(t *testing.T) {
+	onScaleway(t, func(t *testing.T, w *world) {
+		w.do("acquire 1 --key k --yes").exits(exitOK)
+		w.interrupt(10*time.Second, "acquire 2 --key k --yes").exits(exitInterrupted)
+		w.answers = strings.NewReader("n\n")
+		w.do("acquire 2 --key k --all-or-nothing --timeout 5s").exits(exitRefused, "2 earlier nodes will go too", "Wait for 1 node")
+		require.Empty(t, w.lost())
+		time.Sleep(time.Hour)
+		require.NotContains(t, w.do("acquire 2 --key k --all-or-nothing").exits(exitOK).stderr, "[y/N]")
+		require.Empty(t, w.do("acquire 0 --dry-run").exits(exitInvalid).stdout)
+	})
+}
+
+// oneNode is a cluster with no journal, and a Node that has this provider ID.
+type oneNode string
+
+func (providerID oneNode) RoundTrip(r *http.Request) (*http.Response, error) {
+	reply := httptest.NewRecorder()
+	reply.Header().Set("Content-Type", "application/json")
+	if r.URL.Path == journaltest.NodesPath {
+		fmt.Fprintf(reply, `{"kind": "NodeList", "apiVersion": "v1", "items": [{"metadata": {"name": "other"}, "spec": {"providerID": %q}}]}`, providerID)
+	} else {
+		reply.WriteHeader(http.StatusNotFound)
+		fmt.Fprint(reply, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound", "code": 404, "details": {"kind": "configmaps", "name": "nodegroupkit-journal"}}`)
+	}
+	return reply.Result(), nil
+}
+
+func TestAcquireTakesNothingBackOnTheWordOfAnotherCloudsCluster(t *testing.T) {
+	onScaleway(t, func(t *testing.T, w *world) {
+		w.add(datacrunchsim.Face, "d/", fleet...)
+		w.cluster = oneNode(decode[[]nodeOutput](w.do("nodes d/workers -o json"))[0].ProviderID)
+		t.Setenv("KUBECONFIG", (&journaltest.APIServer{URL: "http://127.0.0.1:1"}).Kubeconfig(t))
+		flags := " --key k --yes --config " + writeFile(t, strings.Replace(faces.ConfigFile(w.entries...), "ignoreEnvironment: true\n", "", 1))
+		w.do("acquire 2" + flags).exits(exitOK)
+		w.do("acquire 1 --trim"+flags).exits(exitUnfinished, "may be another cluster")
+		require.Empty(t, w.lost())
 	})
 }

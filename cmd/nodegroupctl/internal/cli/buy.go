@@ -16,7 +16,9 @@ import (
 
 // drain refuses a machine whose pods it could miss, as delete does. The machine then stays.
 func (p *purchase) drain(ctx context.Context, machine nodegroup.Node) error {
-	view, err := readView(ctx, p.view.cluster, inventory.Fleet{Client: p.clouds.client, Machines: []nodegroup.Node{machine}})
+	// Another cloud's Nodes do not show that this is the machine's cluster.
+	cloud := p.clouds.subject(machine.Group).cloud
+	view, err := readView(ctx, p.view.cluster, inventory.Fleet{Client: cloud, Machines: []nodegroup.Node{machine}})
 	if err != nil {
 		return err
 	}

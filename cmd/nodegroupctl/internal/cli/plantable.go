@@ -51,7 +51,7 @@ func (p *purchase) printPlan(out *screen.Screen, wide bool) {
 	}
 	if len(choices) > 0 {
 		out.Linef("%s would cost %s.", count(plan.Missing, "new node"), priceRange(plan))
-	} else if len(plan.Nodes) == p.need.Nodes {
+	} else if len(plan.Nodes) > 0 && len(plan.Nodes) == p.need.Nodes {
 		out.Linef("There is nothing to buy.")
 	}
 }
@@ -73,6 +73,8 @@ func priceRange(plan capacity.Plan) string {
 
 func (p *purchase) question() string {
 	switch buy, drop := p.result.Plan.Missing, len(p.result.Plan.Unwanted); {
+	case buy+drop == 0:
+		return fmt.Sprintf("Wait for %s, and buy again if one fails?", count(p.awaited(), "node"))
 	case drop == 0:
 		return fmt.Sprintf("Buy %s?", count(buy, "node"))
 	case buy == 0:
