@@ -171,7 +171,7 @@ func (s *Selector) carryOver(ctx context.Context, key string) (data []byte, vers
 
 // loadFromCluster also notes that a cloud is the cluster's if the entry is there.
 func (s *Selector) loadFromCluster(ctx context.Context, key string) (data []byte, version string, err error) {
-	if err := s.whyLeftOut(); err != nil {
+	if err := s.LeftOut(); err != nil {
 		return nil, "", err
 	}
 	if err = s.unusable; err == nil {
@@ -196,7 +196,7 @@ func (s *Selector) Save(ctx context.Context, key string, data []byte, version st
 	if s.noCluster() {
 		return s.local.Save(ctx, key, data, version)
 	}
-	if err := cmp.Or(s.unusable, s.whyLeftOut()); err != nil {
+	if err := cmp.Or(s.unusable, s.LeftOut()); err != nil {
 		return "", s.advise(err)
 	}
 	ctx, cancel := s.limit(ctx)
@@ -238,7 +238,8 @@ func (s *Selector) leaveOut(cause error) {
 	}
 }
 
-func (s *Selector) whyLeftOut() error {
+// LeftOut returns why a Load for reading has gone on without the cluster in the last minute, or nil.
+func (s *Selector) LeftOut() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.leftOutAt) < leaveOutFor {

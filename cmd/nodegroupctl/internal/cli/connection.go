@@ -32,6 +32,7 @@ func (a *app) connect(clouds []config.Cloud, access access, opts ...nodegroup.Op
 	if err != nil {
 		return connection{}, err
 	}
+	a.journal = selector
 	c := connection{journal: selector, source: a.source, cluster: a.cluster}
 	var members []multi.Member
 	var errs []error

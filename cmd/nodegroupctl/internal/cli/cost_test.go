@@ -40,3 +40,17 @@ func TestACostThatLacksAReadFails(t *testing.T) {
 		require.False(t, decode[costReport](w.do("cost -o json")).Total.Complete)
 	})
 }
+
+func TestASpotMachineWithNoPriceOfItsOwnHasItsGroups(t *testing.T) {
+	inWorld(t, datacrunchsim.Face, func(t *testing.T, w *world) {
+		w.rewrite(`"is_spot":false`, `"is_spot":true`, `"price_per_hour":2.4`, `"price_per_hour":0`)
+		var sum float64
+		for _, node := range decode[[]nodeOutput](w.do("nodes workers -o json").exits(exitOK)) {
+			require.True(t, node.Spot)
+			sum += node.Price.PerHour
+		}
+		require.Zero(t, sum)
+		w.do("cost workers").exits(exitOK).prints(`^workers +3 +7\.2000 USD`)
+		w.do("nodes workers -o wide").exits(exitOK).prints(` yes +2\.4 USD/h`)
+	})
+}

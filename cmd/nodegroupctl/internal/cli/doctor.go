@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/nodegroupkit/nodegroupkit/autoscaler"
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/doctor"
@@ -32,9 +31,10 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the configuration and the groups, and say how to mend each fault",
-		Long: `Check the configuration, credentials, reach, permissions and scope of each cloud; and of
-each group its bounds, whether it can change and scale from zero, and what an earlier
-provider left behind. It only reads. It fails if it finds a fault, but not for a warning.
+		Long: `Check the configuration, credentials, reach, permissions and scope of each
+cloud; and of each group its bounds, whether it can change and scale from zero,
+and what an earlier provider left behind. It only reads. It fails if it finds a
+fault, but not for a warning.
 
 With a cluster, also compare each template with the group's Nodes, and print the
 override that would make it exact.`,
@@ -84,7 +84,11 @@ func (a *app) examine(ctx context.Context, gpuLabel string) ([]doctor.Finding, e
 			if err != nil {
 				return nil, err
 			}
-			return listNodes(ctx, access)
+			reader, err := reachCluster(ctx, access)
+			if err != nil {
+				return nil, err
+			}
+			return reader.Nodes(ctx)
 		})
 		// Beside the clouds, so that a silent cluster is waited for once, and not again for its journal.
 		go cluster.Nodes() //nolint:errcheck // Examine asks again, and reports it.
@@ -92,19 +96,6 @@ func (a *app) examine(ctx context.Context, gpuLabel string) ([]doctor.Finding, e
 	defer a.errOut.Progress(screen.Plain.Of("Checking the clouds")).Stop()
 	opts := slices.Concat(readOnce, []nodegroup.Option{nodegroup.WithJournal(selector), a.showRequests()}, a.options)
 	return doctor.Examine(ctx, clouds, cluster, opts...), ctx.Err()
-}
-
-func listNodes(ctx context.Context, access *rest.Config) ([]corev1.Node, error) {
-	reader, err := inventory.NewReader(access)
-	if err != nil {
-		return nil, err
-	}
-	soon, cancel := context.WithTimeout(ctx, clusterPatience)
-	defer cancel()
-	if err := reader.Check(soon); err != nil {
-		return nil, err
-	}
-	return reader.Nodes(ctx)
 }
 
 func (a *app) printFindings(findings []doctor.Finding) {

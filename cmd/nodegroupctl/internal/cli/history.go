@@ -29,8 +29,8 @@ func (a *app) historyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "history [GROUP]",
 		Short: "Show who has changed one group, or all, and when",
-		Long: `Show each group's last writes, about 20, oldest first. They are from the journal,
-so a change at the cloud's console or with another journal is not among them.`,
+		Long: `Show each group's last writes, about 20, oldest first. They are from the
+journal, which lacks changes at the cloud's console or with another journal.`,
 		Example: `  nodegroupctl --cloud scaleway history workers
   nodegroupctl --config clouds.yaml history -o wide`,
 		Args: takes(0, 1), ValidArgsFunction: a.completeGroup,
@@ -64,11 +64,23 @@ func (a *app) readHistory(ctx context.Context, all []listed) ([]writeOutput, err
 			writes = append(writes, writeOutput{each.group.ID, write, each.group.Name})
 		}
 	}
+	errs = append(errs, a.missedJournal(all))
 	// One group's writes are in their true order, whatever the writers' clocks said.
 	if len(all) > 1 {
 		slices.SortStableFunc(writes, func(x, y writeOutput) int { return x.Time.Compare(y.Time) })
 	}
 	return writes, errors.Join(errs...)
+}
+
+// missedJournal fails if the writes are only those of the local files, as the cluster was left out.
+func (a *app) missedJournal(all []listed) error {
+	err := a.journal.LeftOut()
+	ours := slices.ContainsFunc(all, func(each listed) bool { return a.journal.InCluster(each.group.Cloud) })
+	// A cluster that denies its journal may be a stranger's, and writes then go to the files too.
+	if err == nil || errors.Is(err, nodegroup.ErrDenied) && !ours {
+		return nil
+	}
+	return fmt.Errorf("the writes in the cluster's journal are not shown: %w", err)
 }
 
 func (a *app) historyTable(writes []writeOutput, withGroup bool) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodegroupkit/nodegroupkit/internal/journaltest"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim"
 	"github.com/nodegroupkit/nodegroupkit/internal/sim/scalewaysim"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -33,5 +34,18 @@ func TestHistoryShowsARefusalAndOutlivesACloud(t *testing.T) {
 		w.do("resize workers --by 1").exits(exitDenied)
 		w.add(scalewaysim.Face, "z/", fleet...).Inject(sim.Reply(http.StatusServiceUnavailable, nil, sim.Always))
 		w.do("history -o wide").exits(exitTryAgain).prints(`^\d{4}-\S+ +workers +grow \(refused\) +3 `)
+	})
+}
+
+func TestAHistoryWithoutTheClustersJournalFails(t *testing.T) {
+	onScaleway(t, func(t *testing.T, w *world) {
+		// A request that a command has left behind ends at its timeout.
+		defer time.Sleep(time.Minute)
+		w.cluster = silence{}
+		kubeconfig := (&journaltest.APIServer{URL: "http://127.0.0.1:1"}).Kubeconfig(t)
+		for _, command := range []string{"history", "history workers"} {
+			run := w.do(command+" --kubeconfig "+kubeconfig).exits(exitTryAgain, "are not shown")
+			require.NotContains(t, run.stderr, "no writes")
+		}
 	})
 }

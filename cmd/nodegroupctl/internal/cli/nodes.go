@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/cli/screen"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
@@ -109,12 +110,7 @@ func (a *app) readCluster(ctx context.Context) clusterReading {
 	if config == nil {
 		return clusterReading{nodesErr: cmp.Or(err, errNoCluster)}
 	}
-	reader, err := inventory.NewReader(config)
-	if err == nil {
-		soon, cancel := context.WithTimeout(ctx, clusterPatience)
-		defer cancel()
-		err = reader.Check(soon)
-	}
+	reader, err := reachCluster(ctx, config)
 	if err != nil {
 		return clusterReading{nodesErr: err}
 	}
@@ -124,6 +120,17 @@ func (a *app) readCluster(ctx context.Context) clusterReading {
 	reading.nodes, reading.nodesErr = reader.Nodes(ctx)
 	pods.Wait()
 	return reading
+}
+
+// reachCluster returns a reader of a cluster that has answered within clusterPatience.
+func reachCluster(ctx context.Context, config *rest.Config) (*inventory.Reader, error) {
+	reader, err := inventory.NewReader(config)
+	if err != nil {
+		return nil, err
+	}
+	soon, cancel := context.WithTimeout(ctx, clusterPatience)
+	defer cancel()
+	return reader, reader.Check(soon)
 }
 
 // joinNodes adds what the cluster knows to the outputs, or says why it cannot. It returns the orphans.
@@ -184,9 +191,9 @@ func (a *app) fillPrices(ctx context.Context, all []listed) {
 				return price
 			})
 			for i := range each.nodes {
-				// The group's price may be that of a machine on demand.
-				if node := &each.nodes[i]; node.Price.Currency == "" && !node.Spot && !isSlotID(node.ID) {
-					node.Price = price()
+				// By the rule of cost, so that the two agree.
+				if cost := nodegroup.CostOf(each.nodes[i:i+1], nodegroup.Price{}); len(cost.Unpriced) > 0 {
+					each.nodes[i].Price = price()
 				}
 			}
 		})

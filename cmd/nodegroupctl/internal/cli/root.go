@@ -15,6 +15,7 @@ import (
 	"github.com/nodegroupkit/nodegroupkit/cmd/nodegroupctl/internal/serve"
 	"github.com/nodegroupkit/nodegroupkit/config"
 	"github.com/nodegroupkit/nodegroupkit/nodegroup"
+	"github.com/nodegroupkit/nodegroupkit/nodegroup/kube/journal"
 )
 
 // app is what the commands share: the global flags and the streams.
@@ -25,6 +26,8 @@ type app struct {
 	verbose bool
 	// clouds is the configuration once it is loaded. A file that is a pipe can be read only once.
 	clouds []config.Cloud
+	// journal is that of the last connection.
+	journal *journal.Selector
 	// options go to every client, after the command's own.
 	options []nodegroup.Option
 	// clusterTransport, if set, sends the requests to the cluster.
@@ -95,11 +98,11 @@ and DataCrunch. A machine that may have run is only ever removed by name.`,
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.source.File, "config", "", "configuration `FILE` for one or several clouds (default: $"+configVariable+")")
-	flags.StringVar(&a.source.Cloud, "cloud", "", "read what the autoscaler provider of this `CLOUD` reads: "+strings.Join(config.CloudNames(), ", "))
+	flags.StringVar(&a.source.File, "config", "", "configuration `FILE` for one or several clouds\n(default: $"+configVariable+")")
+	flags.StringVar(&a.source.Cloud, "cloud", "", "read what this `CLOUD`'s autoscaler provider reads:\n"+strings.Join(config.CloudNames(), ","))
 	flags.StringVar(&a.source.CloudConfig, "cloud-config", "", "that provider's cloud-config `FILE`")
 	flags.StringArrayVar(&a.source.Nodes, "nodes", nil, "bounds of a group, as `MIN:MAX:NAME` (repeatable)")
-	flags.VarP(&a.format, "output", "o", "`FORMAT` of the output: table, wide, json or yaml")
+	flags.VarP(&a.format, "output", "o", "`FORMAT`: table, wide, json or yaml")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show each request on stderr")
 	a.cluster.Register(root)
 	completeFlag(root, "cloud", config.CloudNames())

@@ -38,20 +38,21 @@ func (a *app) simulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simulate [KIND...]",
 		Short: "Serve simulated clouds on loopback, and print a configuration for them",
-		Long: `Serve simulated clouds on loopback until interrupted, and print a configuration file
-that points at them. Every command, and any program of yours, can then use that file.
+		Long: `Serve simulated clouds on loopback until interrupted, and print a configuration
+file for them. Every command, and any program of yours, can then use that file.
 
 ` + kindsHelp() + `
 With several, each one's groups have the prefix "KIND/".
 
-With --kubeconfig, each running machine is also a Node of that cluster, until the
-machine or this command ends. Pods on those Nodes show as running, but nothing
-runs: use a cluster that is made for trying things.`,
+With --kubeconfig, each running machine is also a Node of that cluster, until
+the machine or this command ends. Pods on those Nodes show as running, but
+nothing runs: use a cluster that is made for trying things.`,
 		Example: `  nodegroupctl simulate scaleway > sim.yaml &
   nodegroupctl --config sim.yaml groups
 
   # A slow, flaky cloud with only one GPU machine in stock
-  nodegroupctl simulate datacrunch --latency 200ms --faults 0.2 --stock gpu=1 > sim.yaml &
+  nodegroupctl simulate datacrunch --latency 200ms --faults 0.2 --stock gpu=1 \
+    > sim.yaml &
 
   # With Nodes, to try a drain
   nodegroupctl simulate scaleway --kubeconfig kind.yaml > sim.yaml &

@@ -25,7 +25,7 @@ func (f *writeFlags) register(cmd *cobra.Command, until string) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.wait, "wait", false, "show progress until "+until)
 	flags.DurationVar(&f.waitTimeout, "wait-timeout", 30*time.Minute, "how long --wait waits")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "run every check and say what would change, but write nothing")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "run every check, but change nothing")
 	flags.BoolVar(&f.ignoreMinimum, "ignore-minimum", false, "let the group go below its minimum")
 }
 

@@ -19,7 +19,7 @@ type Flags struct {
 // Register adds the flags to a command and all those below it.
 func (f *Flags) Register(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` of the cluster (default: as kubectl)")
+	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `FILE` (default: kubectl's)")
 	flags.StringVar(&f.Context, "context", "", "`NAME` of that cluster's context in the kubeconfig")
 	flags.BoolVar(&f.NoCluster, "no-cluster", false, "drain nothing, and keep the journal in local files")
 	root.MarkFlagsMutuallyExclusive("no-cluster", "kubeconfig")
