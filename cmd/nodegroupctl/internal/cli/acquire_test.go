@@ -177,10 +177,10 @@ func (providerID oneNode) RoundTrip(r *http.Request) (*http.Response, error) {
 	reply := httptest.NewRecorder()
 	reply.Header().Set("Content-Type", "application/json")
 	if r.URL.Path == journaltest.NodesPath {
-		fmt.Fprintf(reply, `{"kind": "NodeList", "apiVersion": "v1", "items": [{"metadata": {"name": "other"}, "spec": {"providerID": %q}}]}`, providerID)
+		_, _ = fmt.Fprintf(reply, `{"kind": "NodeList", "apiVersion": "v1", "items": [{"metadata": {"name": "other"}, "spec": {"providerID": %q}}]}`, providerID)
 	} else {
 		reply.WriteHeader(http.StatusNotFound)
-		fmt.Fprint(reply, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound", "code": 404, "details": {"kind": "configmaps", "name": "nodegroupkit-journal"}}`)
+		_, _ = fmt.Fprint(reply, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound", "code": 404, "details": {"kind": "configmaps", "name": "nodegroupkit-journal"}}`)
 	}
 	return reply.Result(), nil
 }
