@@ -108,7 +108,8 @@ func (d *driver) reading(name string, members []instance, earlier map[string]*in
 	reading.Offers = h.group.offers()
 	reading.MinSize, reading.MaxSize, reading.Autoscaled = h.group.MinSize, h.group.MaxSize, h.group.MaxSize > 0
 	for n := range members {
-		member := &members[n]
+		// Several readings may share the list.
+		member := new(members[n])
 		// If a new machine just dropped out, the client would blame a list that lags, and
 		// report it as running. So one that was discontinued is shown once as deleting.
 		if before := earlier[member.ID]; member.discontinued() && (before == nil || before.discontinued() || before.Status == "deleting") {

@@ -14,7 +14,7 @@ const (
 )
 
 // pacedMembers is members for one group's read. Past the rate, all who are waiting
-// share the next list. Each may change only its own group's entry.
+// share the next list, so none may change it.
 func (d *driver) pacedMembers(ctx context.Context) (map[string][]instance, error) {
 	if d.pace.Allow() {
 		return d.members(ctx)
