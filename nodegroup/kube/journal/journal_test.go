@@ -204,7 +204,7 @@ func TestRoomComesFromHistoryThenIdleEntriesAndNeverFromAPendingWrite(t *testing
 	const tenth = maxSize / 10
 	cluster := journaltest.NewAPIServer(t)
 	j, now := open(t, cluster), time.Now()
-	soon := now.Add(time.Minute)
+	soon := now.Add(time.Hour)
 	pending := journaltest.Save(t, j, "a/pending", journaltest.Entry(soon, 2*tenth, tenth))
 	journaltest.Save(t, j, "a/older", journaltest.Entry(now.Add(-2*time.Hour), tenth, tenth))
 	journaltest.Save(t, j, "a/newer", journaltest.Entry(now.Add(-time.Hour), tenth, tenth))
